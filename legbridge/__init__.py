@@ -1,0 +1,11 @@
+"""Run learned walking policies on a Unitree Go2, with a learned estimate of its velocity.
+
+The names below are the whole supported Python interface. The subpackages are internal.
+"""
+
+from legbridge.core.errors import LegbridgeError
+from legbridge.core.state import RobotState
+from legbridge.files.policy import Policy
+
+__all__ = ["LegbridgeError", "Policy", "RobotState"]
+__version__ = "0.1.0"

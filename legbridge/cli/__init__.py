@@ -1,0 +1,1 @@
+"""The ``legbridge`` command: one module per subcommand, imported on demand."""

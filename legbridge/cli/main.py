@@ -1,0 +1,77 @@
+"""Choose the subcommand, and turn expected failures into one message and exit status 2.
+
+Each subcommand is the module ``legbridge.cli.NAME`` with ``EXAMPLE``, ``add_arguments(parser)`` and
+``run(arguments) -> int``. It imports its extras inside ``run``, so that ``--help`` works without them.
+"""
+
+from __future__ import annotations
+
+import argparse
+import importlib
+import sys
+from typing import Callable, Sequence
+
+from legbridge import __version__
+from legbridge.core.errors import LegbridgeError
+
+COMMANDS = {
+    "sim": "Run the bridge against a simulated Go2",
+    "robot": "Run the bridge against a real Go2",
+    "drive": "Drive with the keyboard, or through a list of moves",
+    "doctor": "Say what works on this machine and network, and how to mend the rest",
+    "import": "Make a bundle from another trainer's files",
+    "inspect": "Show a bundle's contract",
+    "check": "Give a go or no-go verdict on a bundle",
+    "train": "Train a policy or an estimator",
+    "replay": "Run the estimator over a recording",
+    "calibrate": "Adapt the estimator to one robot",
+    "identify": "Fit joint friction, armature and delay to a recording",
+}
+_EXTRAS = {
+    "ros": ("rclpy", "nav_msgs", "sensor_msgs", "geometry_msgs", "diagnostic_msgs", "std_srvs", "std_msgs"),
+    "sim": ("mujoco", "scipy", "onnx", "rosbags", "matplotlib", "jinja2", "tqdm"),
+    "view": ("viser",),
+    "train": ("torch", "rsl_rl", "mjbatch", "tensordict", "tensorboard", "gymnasium"),
+    "gpu": ("warp", "mujoco_warp"),
+}
+
+
+def report_failures(name: str, job: Callable[[], int]) -> int:
+    """Run `job` and return its exit status; bad input or a missing extra prints one message and gives 2."""
+    try:
+        return job()
+    except LegbridgeError as error:
+        message = str(error)
+    except ModuleNotFoundError as error:
+        module = (error.name or "").partition(".")[0]
+        extra = next((extra for extra, modules in _EXTRAS.items() if module in modules), None)
+        if extra is None:
+            raise
+        message = f"this needs {module}, from the '{extra}' extra: in legbridge's folder, run pip install '.[{extra}]'"
+        if extra == "ros":
+            message += ", or source your ROS 2 installation's setup.bash"
+    except KeyboardInterrupt:
+        return 130
+    print(f"{name}: {message}", file=sys.stderr)
+    return 2
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    words = list(sys.argv[1:] if argv is None else argv)
+    parser = argparse.ArgumentParser(
+        prog="legbridge",
+        description="Run learned walking policies on a Unitree Go2.",
+        epilog="example: legbridge sim --duration 15 --command 0.5 0 0",
+    )
+    parser.add_argument("--version", action="version", version=f"legbridge {__version__}")
+    subparsers = parser.add_subparsers(dest="subcommand", metavar="COMMAND", required=True)
+    for name, summary in COMMANDS.items():
+        subparser = subparsers.add_parser(
+            name, help=summary, description=f"{summary}.", formatter_class=argparse.RawDescriptionHelpFormatter
+        )
+        if words[:1] == [name]:
+            module = importlib.import_module(f"legbridge.cli.{name.replace('import', 'import_')}")
+            subparser.epilog = f"example:\n  {module.EXAMPLE}"
+            module.add_arguments(subparser)
+    arguments = parser.parse_args(words)
+    return report_failures(f"legbridge {arguments.subcommand}", lambda: module.run(arguments))

@@ -1,0 +1,69 @@
+"""An ONNX model that describes itself: the form of both policy bundles and estimator files.
+
+The metadata entry ``legbridge`` is a JSON object with ``kind``, ``format_version``, ``description`` and
+``samples``, a list of ``{"inputs": {name: values}, "outputs": {name: values}}`` that is verified at load.
+"""
+
+from __future__ import annotations
+
+import hashlib
+import json
+from typing import Any
+
+import numpy as np
+import onnxruntime
+
+from legbridge.core.errors import InputError
+
+METADATA_KEY = "legbridge"
+SAMPLE_TOLERANCE = 1e-3  # far above float32 differences between processors, far below a changed weight's effect
+
+
+def open_session(content: bytes) -> onnxruntime.InferenceSession:
+    """A single-threaded session: these networks are small, and idle worker threads spin."""
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = options.inter_op_num_threads = 1
+    options.log_severity_level = 4
+    try:
+        return onnxruntime.InferenceSession(content, options, providers=["CPUExecutionProvider"])
+    except Exception as error:  # onnxruntime's errors share no narrower base
+        reason = str(error).strip().splitlines()[0].rpartition(" : ")[2]
+        raise InputError(f"not a readable ONNX model ({reason}); copy or export it again") from None
+
+
+class Model:
+    """A verified model of one `kind`, whose format version is at most `newest_version`."""
+
+    def __init__(self, content: bytes, kind: str, newest_version: int) -> None:
+        self.session = open_session(content)
+        self.sha256 = hashlib.sha256(content).hexdigest()
+        text = self.session.get_modelmeta().custom_metadata_map.get(METADATA_KEY)
+        if text is None:
+            remedy = "legbridge import" if kind == "policy" else f"legbridge train {kind}"
+            raise InputError(f"an ONNX model without legbridge's metadata; make a {kind} file with `{remedy}`")
+        try:
+            metadata = json.loads(text)
+            found, self.format_version = metadata["kind"], int(metadata["format_version"])
+            if found != kind:
+                raise InputError(f"its kind is {found!r}, but {kind!r} is needed here; give the {kind}'s file")
+            if self.format_version > newest_version:
+                raise InputError(
+                    f"format_version is {self.format_version}, and this release reads up to {newest_version}; "
+                    "upgrade legbridge"
+                )
+            self.description: dict[str, Any] = dict(metadata["description"])
+            self._verify(metadata["samples"])
+        except InputError:
+            raise
+        except Exception as error:  # malformed JSON, or samples that onnxruntime refuses
+            raise InputError(f"its metadata is damaged ({error!r:.120}); copy or export it again") from None
+
+    def _verify(self, samples: list[dict[str, dict[str, Any]]]) -> None:
+        if not samples:
+            raise InputError("its metadata has no samples to verify; export it again")
+        for sample in samples:
+            feed = {name: np.array(values, np.float32) for name, values in sample["inputs"].items()}
+            results = self.session.run(list(sample["outputs"]), feed)
+            for result, (name, expected) in zip(results, sample["outputs"].items()):
+                if not np.allclose(result, expected, rtol=SAMPLE_TOLERANCE, atol=SAMPLE_TOLERANCE):
+                    raise InputError(f"output {name!r} differs from the stored sample: damaged weights; copy it again")

@@ -1,0 +1,38 @@
+"""Write a file so that a reader, or a crash, sees either the old content or all of the new."""
+
+from __future__ import annotations
+
+import os
+import uuid
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import BinaryIO, Iterator
+
+from legbridge.core.errors import InputError
+
+
+@contextmanager
+def atomic_file(path: str | Path) -> Iterator[BinaryIO]:
+    """A stream whose content replaces `path` when the block ends without an error. Missing folders are made."""
+    target = Path(path).expanduser().resolve()  # through a symbolic link, so that the link survives
+    if target.exists() and not target.is_file():
+        raise InputError(f"{path}: not an ordinary file; give a file name")
+    temporary = target.with_name(f".{target.name}.{uuid.uuid4().hex[:8]}.tmp")
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        with open(temporary, "xb") as stream:
+            yield stream
+            stream.flush()
+            os.fsync(stream.fileno())
+        os.replace(temporary, target)
+    except OSError as error:
+        raise InputError(f"{path}: cannot be written ({error.strerror or error}); choose another place") from None
+    finally:
+        with suppress(OSError):
+            temporary.unlink()
+
+
+def write_atomically(path: str | Path, content: bytes | str) -> None:
+    """Replace `path` with `content`; text is written as UTF-8."""
+    with atomic_file(path) as stream:
+        stream.write(content.encode() if isinstance(content, str) else content)

@@ -1,0 +1,52 @@
+"""Read and write the self-describing ONNX files that `legbridge.core.model` defines."""
+
+from __future__ import annotations
+
+import json
+from pathlib import Path
+from typing import Any, Callable, Mapping, Sequence, TypeVar
+
+import numpy as np
+
+from legbridge.core.errors import InputError
+from legbridge.core.model import METADATA_KEY, open_session
+
+T = TypeVar("T")
+OPSET, IR_VERSION = 17, 8  # what onnxruntime 1.19, the last release for Python 3.8, reads with room to spare
+
+
+def load_model(path: str | Path, build: Callable[[bytes], T]) -> T:
+    """`build` applied to the file's bytes, with the file's name in any error."""
+    try:
+        return build(Path(path).expanduser().read_bytes())
+    except OSError as error:
+        raise InputError(f"{path}: cannot be read ({error.strerror}); give the path of an .onnx file") from None
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+
+
+def describe_model(
+    graph: Any,
+    kind: str,
+    format_version: int,
+    description: Mapping[str, Any],
+    sample_inputs: Sequence[Mapping[str, np.ndarray]],
+) -> bytes:
+    """The file's bytes for `graph`, an ``onnx.ModelProto``, with its description and what it makes of the samples."""
+    session = open_session(graph.SerializeToString())
+    names = [output.name for output in session.get_outputs()]
+    samples = []
+    for inputs in sample_inputs:
+        feed = {name: np.asarray(values, np.float32) for name, values in inputs.items()}
+        outputs = dict(zip(names, session.run(names, feed)))
+        if not all(np.isfinite(values).all() for values in outputs.values()):
+            raise InputError(f"the {kind} gives non-finite output for ordinary input; its training diverged")
+        samples.append({"inputs": _listed(feed), "outputs": _listed(outputs)})
+    metadata = {"kind": kind, "format_version": format_version, "description": description, "samples": samples}
+    del graph.metadata_props[:]
+    graph.metadata_props.add(key=METADATA_KEY, value=json.dumps(metadata))
+    return bytes(graph.SerializeToString())
+
+
+def _listed(arrays: Mapping[str, np.ndarray]) -> dict[str, Any]:
+    return {name: values.tolist() for name, values in arrays.items()}

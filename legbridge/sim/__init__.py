@@ -1,0 +1,1 @@
+"""A Go2 in MuJoCo: its model, motors, sensors and faults."""

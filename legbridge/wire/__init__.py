@@ -1,0 +1,1 @@
+"""The Go2's messages as bytes in and bytes out."""
