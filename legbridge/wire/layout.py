@@ -1,0 +1,56 @@
+"""Read and write a message's numbers in place, once their offsets are known."""
+
+from __future__ import annotations
+
+from typing import Any, Mapping
+
+import numpy as np
+
+from legbridge.wire import cdr
+
+
+class Field:
+    """Some numbers of one type, anywhere in a message."""
+
+    def __init__(self, code: str, offsets: list[int]) -> None:
+        self._dtype = np.dtype(f"<{code}")
+        size = self._dtype.itemsize
+        self._start = offsets[0] % size
+        self._index = np.array(offsets) // size
+        self._count = int(self._index.max()) + 1
+
+    def read(self, data: bytes) -> np.ndarray:
+        """A copy of the numbers, in their own type."""
+        return np.frombuffer(data, self._dtype, self._count, self._start)[self._index]
+
+    def read_rows(self, messages: np.ndarray) -> np.ndarray:
+        """`read` for each row of a contiguous uint8 array of messages."""
+        strides = (messages.shape[1], self._dtype.itemsize)
+        return np.ndarray((len(messages), self._count), self._dtype, messages.data, self._start, strides)[
+            :, self._index
+        ]
+
+    def write(self, buffer: bytearray, values: Any) -> None:
+        np.frombuffer(buffer, self._dtype, self._count, self._start)[self._index] = values
+
+
+class Layout:
+    """Where the numbers are in messages whose strings and sequences have the lengths of those in `template`."""
+
+    def __init__(self, kind: str, template: Mapping[str, Any]) -> None:
+        writer = cdr.Writer(kind, template)
+        self.kind = kind
+        self.template = bytes(writer.buffer)
+        self.offsets = dict(writer.offsets)
+        self._codes = writer.codes
+
+    def field(self, *paths: str, each: int | None = None) -> Field:
+        """The numbers at `paths`, which share a type, in that order; of an array, only the first `each`."""
+        (code,) = {self._codes[path] for path in paths}
+        return Field(code, [offset for path in paths for offset in self.offsets[path][:each]])
+
+    def conform(self, data: bytes) -> bytes:
+        """A received message of fixed size, made fit for this layout's fields, or `cdr.MalformedMessage`."""
+        if len(data) >= len(self.template) and data[:2] == b"\x00\x01":
+            return data
+        return cdr.encode(self.kind, cdr.decode(self.kind, data))

@@ -1,0 +1,125 @@
+"""The standard ROS messages that the bridge publishes, at a small part of the cost of rclpy's typed ones.
+
+Times are in seconds, and quaternions are given as w, x, y, z.
+"""
+
+from __future__ import annotations
+
+import struct
+from typing import Any, Mapping, Sequence
+
+import numpy as np
+
+from legbridge.core.robot import JOINT_NAMES
+from legbridge.core.state import RobotState
+from legbridge.wire import cdr
+from legbridge.wire.layout import Layout
+
+_TIME = struct.Struct("<iI")
+
+
+def _paths(prefix: str, axes: str = "xyz") -> list[str]:
+    return [f"{prefix}.{axis}" for axis in axes]
+
+
+def _diagonal(variances: Sequence[float]) -> np.ndarray:
+    return np.diag(variances).ravel()
+
+
+def write_stamp(buffer: bytearray, offset: int, time: float) -> None:
+    """Put `time` at `offset` as seconds and nanoseconds."""
+    _TIME.pack_into(buffer, offset, *divmod(round(time * 1e9), 10**9))
+
+
+def read_stamp(data: bytes, offset: int) -> float:
+    seconds, nanoseconds = _TIME.unpack_from(data, offset)
+    return seconds + nanoseconds * 1e-9
+
+
+class _Stamped:
+    """Messages that differ only in their stamp and in the float64 numbers at `paths`."""
+
+    def __init__(self, kind: str, template: Mapping[str, Any], paths: Sequence[str], header: str = "header") -> None:
+        layout = Layout(kind, template)
+        self._template, self._numbers = layout.template, layout.field(*paths)
+        (self._stamp,) = layout.offsets[f"{header}.stamp.sec"]
+
+    def _fill(self, time: float, *parts: Any) -> bytes:
+        buffer = bytearray(self._template)
+        write_stamp(buffer, self._stamp, time)
+        self._numbers.write(buffer, np.concatenate(parts))
+        return bytes(buffer)
+
+
+class OdometryEncoder(_Stamped):
+    """nav_msgs/Odometry: the pose of `child_frame` in `frame`, and its twist in `child_frame`."""
+
+    def __init__(self, frame: str, child_frame: str) -> None:
+        paths = [*_paths("pose.pose.position"), *_paths("pose.pose.orientation", "wxyz")]
+        paths += [*_paths("twist.twist.linear"), *_paths("twist.twist.angular"), "pose.covariance", "twist.covariance"]
+        super().__init__("nav_msgs/Odometry", {"header": {"frame_id": frame}, "child_frame_id": child_frame}, paths)
+
+    def encode(
+        self,
+        time: float,
+        position: np.ndarray,
+        quaternion: np.ndarray,
+        velocity: np.ndarray,
+        angular_velocity: np.ndarray,
+        pose_covariance: np.ndarray,
+        twist_covariance: np.ndarray,
+    ) -> bytes:
+        """Covariances have shape (6, 6): x, y, z, then rotation about each."""
+        covariances = (pose_covariance.ravel(), twist_covariance.ravel())
+        return self._fill(time, position, quaternion, velocity, angular_velocity, *covariances)
+
+
+class TransformEncoder(_Stamped):
+    """tf2_msgs/TFMessage with one transform: the pose of `child_frame` in `frame`."""
+
+    def __init__(self, frame: str, child_frame: str) -> None:
+        template = {"transforms": [{"header": {"frame_id": frame}, "child_frame_id": child_frame}]}
+        paths = [*_paths("transforms.transform.translation"), *_paths("transforms.transform.rotation", "wxyz")]
+        super().__init__("tf2_msgs/TFMessage", template, paths, "transforms.header")
+
+    def encode(self, time: float, position: np.ndarray, quaternion: np.ndarray) -> bytes:
+        return self._fill(time, position, quaternion)
+
+
+class JointStateEncoder(_Stamped):
+    """sensor_msgs/JointState for the twelve joints, in motor order."""
+
+    def __init__(self, names: Sequence[str] = JOINT_NAMES) -> None:
+        paths = ("position", "velocity", "effort")
+        super().__init__("sensor_msgs/JointState", {"name": names, **dict.fromkeys(paths, [0.0] * 12)}, paths)
+
+    def encode(self, time: float, state: RobotState) -> bytes:
+        return self._fill(time, state.q, state.dq, state.tau)
+
+
+class ImuEncoder(_Stamped):
+    """sensor_msgs/Imu. The variances are per axis; zero means unknown."""
+
+    def __init__(
+        self,
+        frame: str,
+        orientation_variance: Sequence[float] = (0, 0, 0),
+        gyro_variance: Sequence[float] = (0, 0, 0),
+        accel_variance: Sequence[float] = (0, 0, 0),
+    ) -> None:
+        template = {
+            "header": {"frame_id": frame},
+            "orientation_covariance": _diagonal(orientation_variance),
+            "angular_velocity_covariance": _diagonal(gyro_variance),
+            "linear_acceleration_covariance": _diagonal(accel_variance),
+        }
+        paths = [*_paths("orientation", "wxyz"), *_paths("angular_velocity"), *_paths("linear_acceleration")]
+        super().__init__("sensor_msgs/Imu", template, paths)
+
+    def encode(self, time: float, state: RobotState) -> bytes:
+        return self._fill(time, state.quaternion, state.gyro, state.accel)
+
+
+def encode_string(text: str) -> bytes:
+    """std_msgs/String."""
+    return cdr.encode("std_msgs/String", {"data": text})
