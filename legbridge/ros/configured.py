@@ -1,0 +1,128 @@
+"""A node whose ROS parameters are one set from `core.parameters`, and the `main` that runs it."""
+
+from __future__ import annotations
+
+import argparse
+import sys
+from typing import Any, ClassVar, Generic, Sequence, TypeVar
+
+from rcl_interfaces.msg import FloatingPointRange, IntegerRange, ParameterDescriptor, SetParametersResult
+from rclpy.context import Context
+from rclpy.parameter import Parameter
+
+from legbridge.core.errors import InputError, LegbridgeError
+from legbridge.core.parameters import Declaration, declarations, flatten, updated
+from legbridge.files.parameters import apply_values, parse_assignments, read_values
+from legbridge.files.resources import shipped
+from legbridge.ros.node import Node, StopSignal, ros_context
+
+T = TypeVar("T")
+
+
+class ConfiguredNode(Node, Generic[T]):
+    """Its `settings` come from the shipped file, then each ``--params-file``, then each ``-p``.
+
+    We read those ourselves: rcl would refuse a BOM or 1 for 1.0, and would ignore a misspelt name.
+    """
+
+    NAME: ClassVar[str]
+    KIND: ClassVar[type]
+    CONFIG: ClassVar[str]
+    """The shipped parameter file, such as ``config/bridge.yaml``."""
+
+    def __init__(self, context: Context, files: Sequence[str] = (), assignments: Sequence[str] = ()) -> None:
+        super().__init__(self.NAME, context)
+        values = read_values(
+            self.KIND, self.NAME, [shipped(self.CONFIG), *files], self.get_namespace(), self.get_name()
+        )
+        values.update(parse_assignments(self.KIND, [one.replace(f"{self.get_name()}:", "", 1) for one in assignments]))
+        self.settings: T = apply_values(self.KIND(), values)
+        self._declarations = declarations(self.KIND)
+        for name, value in flatten(self.settings).items():
+            self.declare_parameter(name, _to_ros(value), _descriptor(self._declarations[name]))
+        if values.get("use_sim_time"):
+            self.set_parameters([Parameter("use_sim_time", value=True)])
+        self.add_on_set_parameters_callback(self._on_set)
+        if hasattr(self, "add_pre_set_parameters_callback"):  # after Humble
+            self.add_pre_set_parameters_callback(self._as_declared)
+        self.start()
+
+    def start(self) -> None:
+        """Create the node's topics, services and jobs from `settings`."""
+
+    def retune(self, settings: T) -> None:
+        """Take over new values of live parameters, or refuse with `InputError`. `self.settings` has the old ones."""
+
+    def _as_declared(self, parameters: list[Parameter]) -> list[Parameter]:
+        """So that a parameter set to 1 reads back as 1.0."""
+        try:
+            return [
+                Parameter(one.name, value=_to_ros(self._declarations[one.name].validate(one.name, one.value)))
+                for one in parameters
+            ]
+        except (InputError, KeyError):
+            return parameters
+
+    def _on_set(self, parameters: list[Parameter]) -> SetParametersResult:
+        changes = {one.name: one.value for one in parameters if one.name in self._declarations}
+        try:
+            settings = updated(self.settings, changes)
+            self.retune(settings)
+        except LegbridgeError as error:
+            self.get_logger().warning(f"change refused: {error}")
+            return SetParametersResult(successful=False, reason=str(error))
+        self.settings = settings
+        for name, value in changes.items():
+            self.get_logger().info(f"{name} is now {value}")
+        return SetParametersResult(successful=True)
+
+    @classmethod
+    def main(cls, argv: Sequence[str] | None = None) -> int:
+        """Run the node until a signal comes. Bad input prints one message and gives 2."""
+        words = list(sys.argv[1:] if argv is None else argv)
+        parser = argparse.ArgumentParser(
+            prog=f"ros2 run legbridge {cls.NAME}",
+            description=cls.__doc__,
+            epilog=f"example: ros2 run legbridge {cls.NAME} --ros-args --params-file mine.yaml -r __ns:=/go2",
+            allow_abbrev=False,
+        )
+        parser.add_argument("--params-file", action="append", default=[], metavar="FILE", help="after --ros-args")
+        parser.add_argument("-p", "--param", action="append", default=[], metavar="NAME:=VALUE", help="likewise")
+        ours, rest = parser.parse_known_args(words)
+        if rest[:1] not in ([], ["--ros-args"]):
+            parser.error(f"unknown argument {rest[0]}; ROS arguments go after --ros-args")
+        stop = StopSignal()
+        try:
+            with ros_context(rest) as context:
+                node = cls(context, ours.params_file, ours.param)
+                try:
+                    node.run(stop)
+                finally:
+                    node.close()
+                    node.destroy_node()
+        except LegbridgeError as error:
+            print(f"legbridge {cls.NAME}: {error}", file=sys.stderr)
+            return 2
+        return 0
+
+
+def _to_ros(value: Any) -> Any:
+    return list(value) if isinstance(value, tuple) else value
+
+
+def _descriptor(declaration: Declaration) -> ParameterDescriptor:
+    unit = f" Unit: {declaration.unit}." if declaration.unit else ""
+    descriptor = ParameterDescriptor(
+        description=declaration.meaning + unit,
+        additional_constraints=declaration.bounds,
+        read_only=not declaration.live,
+    )
+    if hasattr(descriptor, "dynamic_typing"):  # after Foxy, which never fixes a type
+        descriptor.dynamic_typing = True  # the declaration checks the type, and takes 1 for 1.0
+    low, high, kind = declaration.low, declaration.high, type(declaration.default)
+    if low is not None and high is not None:
+        if kind is float:
+            descriptor.floating_point_range = [FloatingPointRange(from_value=float(low), to_value=float(high))]
+        elif kind is int:
+            descriptor.integer_range = [IntegerRange(from_value=int(low), to_value=int(high))]
+    return descriptor
