@@ -55,6 +55,10 @@ class Checksum:
     def matches(self, data: bytes) -> bool:
         return self._compute(data) == data[self._place]
 
+    def unset(self, data: bytes) -> bool:
+        """Whether the sender left the CRC at zero, as Unitree's own simulator does."""
+        return not any(data[self._place])
+
     def sealed(self, buffer: bytearray) -> bytes:
         """The message in `buffer`, with its CRC filled in."""
         buffer[self._place] = self._compute(buffer)

@@ -1,0 +1,104 @@
+"""Write an MCAP file that is complete at every moment, so that it opens after SIGKILL or a full disk."""
+
+from __future__ import annotations
+
+import json
+import os
+import struct
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, Mapping
+
+from mcap.opcode import Opcode
+from mcap.writer import MCAP0_MAGIC, CompressionType, Writer
+
+from legbridge import __version__
+from legbridge.wire.definitions import ros_name, schema_text
+
+METADATA = "legbridge"
+"""The name of the metadata records."""
+FORMAT_VERSION = "1"
+_ENDING = struct.pack("<BQI", Opcode.DATA_END, 4, 0) + struct.pack("<BQ20x", Opcode.FOOTER, 20) + MCAP0_MAGIC
+"""Ends a file that has no index. Each write puts one after its data, over the one before."""
+
+
+class _Output:
+    """Holds what the MCAP writer emits until it is whole records."""
+
+    def __init__(self, descriptor: int) -> None:
+        self.descriptor, self._size, self._pending = descriptor, 0, bytearray()
+
+    def write(self, data: bytes) -> None:
+        self._pending += data
+
+    def tell(self) -> int:
+        return self._size + len(self._pending)
+
+    def flush(self) -> None:
+        """Nothing reaches the disk before `commit`."""
+
+    def commit(self, ending: bytes) -> None:
+        data, written = memoryview(self._pending + ending), 0
+        try:
+            while written < len(data):
+                written += os.pwrite(self.descriptor, data[written:], self._size + written)
+        except OSError:
+            with suppress(OSError):  # back to the last good state, in space that the file already has
+                os.ftruncate(self.descriptor, self._size and self._size + len(_ENDING))
+                if self._size:
+                    os.pwrite(self.descriptor, _ENDING, self._size)
+            raise
+        self._size, self._pending = self.tell(), bytearray()
+
+
+class McapFile:
+    """A recording in the ``ros2`` profile. After an `OSError` the file is closed, and holds all that was flushed."""
+
+    def __init__(self, path: Path, exclusive: bool = False) -> None:
+        self.path = path
+        path.parent.mkdir(parents=True, exist_ok=True)
+        # Without O_NONBLOCK, opening a named pipe would wait for a reader.
+        flags = os.O_WRONLY | os.O_CREAT | os.O_NONBLOCK | (os.O_EXCL if exclusive else 0)
+        self._output: Any = _Output(os.open(path, flags, 0o666))
+        self._writer = Writer(self._output, chunk_size=1 << 22, compression=CompressionType.ZSTD)
+        self._writer.start("ros2", f"legbridge {__version__}")
+        self._channels: dict[str, int] = {}
+        self._schemas: dict[str, int] = {}
+
+    def describe(self, metadata: Mapping[str, Any]) -> None:
+        """Add a metadata record. Values that are not text are stored as JSON."""
+        texts = {
+            name: item if isinstance(item, str) else json.dumps(item, default=str) for name, item in metadata.items()
+        }
+        self._writer.add_metadata(METADATA, {**texts, "format_version": FORMAT_VERSION, "version": __version__})
+
+    def add(self, topic: str, kind: str, time: int, data: bytes) -> None:
+        """Add a CDR message that arrived at `time`, in ns."""
+        if topic not in self._channels:
+            if kind not in self._schemas:
+                self._schemas[kind] = self._writer.register_schema(
+                    ros_name(kind), "ros2msg", schema_text(kind).encode()
+                )
+            qos = {"offered_qos_profiles": ""}  # ros2 bag looks for it
+            self._channels[topic] = self._writer.register_channel(topic, "cdr", self._schemas[kind], qos)
+        self._writer.add_message(self._channels[topic], time, data, time)
+
+    def flush(self) -> None:
+        self._writer.flush()
+        self._commit(_ENDING)
+
+    def close(self) -> None:
+        """Write the index, and wait for the disk."""
+        self.flush()
+        self._writer.finish()
+        self._commit(b"")
+        with suppress(OSError):  # not every kind of file can be synchronised
+            os.fsync(self._output.descriptor)
+        os.close(self._output.descriptor)
+
+    def _commit(self, ending: bytes) -> None:
+        try:
+            self._output.commit(ending)
+        except OSError:
+            os.close(self._output.descriptor)
+            raise
