@@ -5,7 +5,8 @@ The names below are the whole supported Python interface. The subpackages are in
 
 from legbridge.core.errors import LegbridgeError
 from legbridge.core.state import RobotState
+from legbridge.files.estimator import Estimator
 from legbridge.files.policy import Policy
 
-__all__ = ["LegbridgeError", "Policy", "RobotState"]
+__all__ = ["Estimator", "LegbridgeError", "Policy", "RobotState"]
 __version__ = "0.1.0"
