@@ -52,6 +52,7 @@ _SOURCE = {
     "unitree_api/ResponseStatus": "int32 code",
     "builtin_interfaces/Time": "int32 sec; uint32 nanosec",
     "std_msgs/Header": "builtin_interfaces/Time stamp; string frame_id",
+    "std_msgs/Bool": "bool data",
     "std_msgs/String": "string data",
     "geometry_msgs/Point": "float64 x y z",
     "geometry_msgs/Vector3": "float64 x y z",
@@ -69,6 +70,7 @@ _SOURCE = {
     "nav_msgs/Odometry": f"""{_HEADER}; string child_frame_id; geometry_msgs/PoseWithCovariance pose;
         geometry_msgs/TwistWithCovariance twist""",
     "sensor_msgs/JointState": f"{_HEADER}; string[] name; float64[] position velocity effort",
+    "sensor_msgs/Joy": f"{_HEADER}; float32[] axes; int32[] buttons",
     "sensor_msgs/Imu": f"""{_HEADER}; geometry_msgs/Quaternion orientation; float64[9] orientation_covariance;
         geometry_msgs/Vector3 angular_velocity; float64[9] angular_velocity_covariance;
         geometry_msgs/Vector3 linear_acceleration; float64[9] linear_acceleration_covariance""",

@@ -1,4 +1,4 @@
-"""The standard ROS messages that the bridge publishes, at a small part of the cost of rclpy's typed ones.
+"""The standard ROS messages that our nodes exchange, at a small part of the cost of rclpy's typed ones.
 
 Times are in seconds, and quaternions are given as w, x, y, z.
 """
@@ -6,7 +6,7 @@ Times are in seconds, and quaternions are given as w, x, y, z.
 from __future__ import annotations
 
 import struct
-from typing import Any, Mapping, Sequence
+from typing import Any, Mapping, NamedTuple, Sequence
 
 import numpy as np
 
@@ -123,3 +123,31 @@ class ImuEncoder(_Stamped):
 def encode_string(text: str) -> bytes:
     """std_msgs/String."""
     return cdr.encode("std_msgs/String", {"data": text})
+
+
+def decode_string(data: bytes) -> str:
+    return cdr.decode("std_msgs/String", data)["data"]
+
+
+def encode_twist(command: Sequence[float]) -> bytes:
+    """geometry_msgs/Twist from vx, vy and yaw rate."""
+    vx, vy, wz = command
+    return cdr.encode("geometry_msgs/Twist", {"linear": {"x": vx, "y": vy}, "angular": {"z": wz}})
+
+
+class Motion(NamedTuple):
+    """What a nav_msgs/Odometry says, without its covariances. The velocities are in the child frame."""
+
+    time: float
+    position: np.ndarray
+    quaternion: np.ndarray
+    velocity: np.ndarray
+    angular_velocity: np.ndarray
+
+
+def decode_odometry(data: bytes) -> Motion:
+    message = cdr.decode("nav_msgs/Odometry", data)
+    stamp, pose, twist = message["header"]["stamp"], message["pose"]["pose"], message["twist"]["twist"]
+    parts = (pose["position"], pose["orientation"], twist["linear"], twist["angular"])
+    arrays = (np.array([part[axis] for axis in "wxyz" if axis in part]) for part in parts)
+    return Motion(stamp["sec"] + stamp["nanosec"] * 1e-9, *arrays)

@@ -1,0 +1,188 @@
+"""NPZ and CSV recordings."""
+
+import re
+
+import numpy as np
+import pytest
+from recordings import assert_holds, table
+from shared_data import SHARED, needs_shared
+
+from legbridge.core.errors import InputError
+from legbridge.logs.read import load, read
+from legbridge.logs.samples import CHUNK
+
+ROWS = 30
+
+
+@pytest.fixture
+def npz(tmp_path):
+    def save(arrays):
+        np.savez_compressed(tmp_path / "run.npz", **arrays)
+        return tmp_path / "run.npz"
+
+    return save
+
+
+@pytest.fixture
+def csv(tmp_path):
+    def save(change=lambda text: text, encoding="utf-8", rows=ROWS):
+        arrays = table(rows)
+        names = ["t"] + [f"{key}_{i}" for key in list(arrays)[1:] for i in range(arrays[key].shape[1])]
+        lines = [names, *(map(repr, row) for row in np.column_stack(list(arrays.values())).tolist())]
+        (tmp_path / "run.csv").write_bytes(change("".join(",".join(line) + "\n" for line in lines)).encode(encoding))
+        return tmp_path / "run.csv"
+
+    return save
+
+
+def cell(line, column, value):
+    def change(text):
+        rows = [row.split(",") for row in text.splitlines()]
+        rows[line - 1][column] = value
+        return "".join(",".join(row) + "\n" for row in rows)
+
+    return change
+
+
+def test_long_tables_come_in_chunks_that_join_up(npz, csv):
+    arrays = table(CHUNK + 5)
+    for path in (npz(arrays), csv(rows=CHUNK + 5)):
+        assert [len(part) for part in read(path)] == [CHUNK, 5]
+        samples = load(path)
+        assert_holds(samples, arrays)
+        assert (samples.reference.frame, samples.q_target) == ("base", None)
+        np.testing.assert_array_equal(samples.reference.velocity, arrays["base_lin_vel_body"])
+
+
+def test_a_limit_or_a_slice_takes_the_reference_along(npz):
+    samples = load(npz(table(100)), limit=0.101)
+    assert len(samples) == len(samples.reference) == 51
+    np.testing.assert_array_equal(samples[10:20].reference.time, samples.time[10:20])
+    assert [state.time for state in samples[10:12].states()] == pytest.approx([0.02, 0.022])
+
+
+def test_other_array_layouts_give_the_same_states(npz):
+    arrays = table(ROWS)
+    other = {**arrays, "t": arrays["t"][:, None] + 1.7e9, "q": np.asfortranarray(arrays["q"]), "kp": 25, "notes": "x"}
+    other.update(dq=arrays["dq"].astype(">f4"), quat_xyzw=np.roll(other.pop("quat_wxyz"), -1, axis=1))
+    samples = load(npz(other))
+    assert_holds(samples, arrays)
+    np.testing.assert_array_equal(samples.kp, np.full((ROWS, 12), 25))
+
+
+def test_dof_pos_has_the_left_legs_first(npz):
+    legs = np.tile(np.repeat([0.2, 0.1, 0.4, 0.3], 3), (ROWS, 1))
+    samples = load(npz({"time": table(ROWS)["t"], "dof_pos": legs, "des_dof_pos": -legs}))
+    assert list(samples.q[0, ::3]) == list(-samples.q_target[0, ::3]) == [0.1, 0.2, 0.3, 0.4]
+    with pytest.raises(InputError, match=r"run\.npz: has no dq, tau_est, quat_wxyz, gyro, accel"):
+        samples.states()
+
+
+@needs_shared
+def test_the_public_recordings_are_read():
+    for path in (SHARED / "logs" / "vicon").glob("*.npz"):
+        samples, arrays = load(path), np.load(path)
+        assert_holds(samples, {key: arrays[key] for key in table(1)})
+        np.testing.assert_array_equal(samples.reference.position, arrays["base_pos_world"])
+    chirp = SHARED / "logs" / "chirp" / "traj_0.npz"
+    np.testing.assert_array_equal(load(chirp).q[:, :3], np.load(chirp)["dof_pos"][:, 3:6])
+
+
+@pytest.mark.parametrize(
+    ("key", "change", "message"),
+    [
+        ("t", lambda t: t * 1000, "give it in seconds"),
+        ("t", lambda t: (t + 1.7e9).astype(np.float32), "more digits"),
+        ("t", lambda t: t[::-1], "time goes back .* at row 1"),
+        ("q", np.degrees, "radians"),
+        ("q", np.transpose, r"q has shape \(12, 30\); save it as \(30, 12\)"),
+        ("q", lambda q: q.astype(object), "q holds object"),
+        ("dq", lambda dq: dq * np.nan, "every state has a missing"),
+        ("accel", lambda accel: accel / 9.81, r"m/s\^2"),
+        ("quat_wxyz", np.zeros_like, "unit quaternion"),
+    ],
+)
+def test_wrong_units_and_shapes_are_named(npz, key, change, message):
+    arrays = table(ROWS)
+    with pytest.raises(InputError, match=rf"run\.npz: .*{message}"):
+        load(npz({**arrays, key: change(arrays[key])}))
+
+
+def test_a_quaternion_that_points_down_is_remarked_on(npz, caplog):
+    load(npz({**table(ROWS), "quat_wxyz": np.tile([0, 0, 0.8, 0.6], (ROWS, 1))}))
+    assert "is w first?" in caplog.text
+
+
+def test_files_that_are_no_recording_are_refused(npz, tmp_path):
+    whole = npz(table(ROWS)).read_bytes()
+    for content, message in [
+        (whole[:-100], "damaged NPZ"),
+        (b"", "is empty"),
+        (b"#ROSBAG V2.0\n", "ROS 1 bag"),
+        (bytes(range(256)) * 9, "is not MCAP"),
+        (b"version https://git-lfs.github.com/spec/v1\n", "is not MCAP"),
+    ]:
+        (tmp_path / "bad").write_bytes(content)
+        with pytest.raises(InputError, match=message):
+            load(tmp_path / "bad")
+    with pytest.raises(InputError, match="absent: cannot be read"):
+        load(tmp_path / "absent")
+    with pytest.raises(InputError, match="leave out --reference"):
+        load(tmp_path / "run.npz", "/odom")
+    with pytest.raises(InputError, match="has no t"):
+        load(npz({"q": table(ROWS)["q"]}))
+
+
+SAVED_AS = {
+    "crlf": lambda text: text.replace("\n", "\r\n"),
+    "cr": lambda text: text.replace("\n", "\r"),
+    "german": lambda text: "sep=;\n" + text.replace(",", ";").replace(".", ","),
+    "quoted decimal commas": lambda text: re.sub(r"[^,\n]+", lambda m: f'"{m[0].replace(".", ",")}"', text),
+    "tabs": lambda text: text.replace(",", "\t"),
+    "savetxt": lambda text: "# " + text.replace(",", "  "),
+    "title and blanks": lambda text: "Run 3, 25 °C\n\n" + text.replace("\n", ",\n,,,\n") + "Exported today\n",
+    "pandas index": lambda text: "," + text.replace("\n", "\n7,")[:-2],
+    "units": lambda text: text.replace("t,", "Time (s),", 1).replace("\n", "\ns,rad,rad\n", 1),
+    "brackets": lambda text: re.sub(r"_(\d+)\b", r"[\1]", text).upper(),
+    "named parts": lambda text: (
+        text.replace(",q_0,", ",q_FR_hip_joint,").replace("gyro_1", "gyro.y").replace("quat_wxyz_0", "quat_w")
+    ),
+    "minus sign": lambda text: text.replace("-", "\N{MINUS SIGN}"),
+}
+
+
+@pytest.mark.parametrize("form", SAVED_AS)
+def test_csv_as_people_save_it(csv, form, caplog):
+    assert_holds(load(csv(SAVED_AS[form])), table(ROWS))
+    assert not caplog.text
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
+def test_csv_in_other_encodings(csv, encoding):
+    assert_holds(load(csv(lambda text: text.replace("t,", "t [µs°],", 1), encoding)), table(ROWS))
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (cell(5, 2, "0.3 rad"), "line 5, column 'q_1': '0.3 rad' is not a number"),
+        (cell(5, 2, '"1,234"'), "line 5, column 'q_1': '1,234' is not a number"),
+        (cell(5, 0, "9"), "time goes back from 9 to 0.008 at line 6"),
+        (cell(1, 2, "q_0"), "the column 'q_0' twice"),
+        (cell(1, 2, "knee"), "no column q_1; q needs q_0 to q_11"),
+        (lambda text: text.replace(".", ","), "line 2 has 100 cells, but the header has 50; decimal commas"),
+        (lambda text: text.replace("\n", "\n0,1,2\n", 1), "line 2 has 3 cells"),
+        (lambda text: text.partition("\n")[2], "no CSV header"),
+        (lambda text: text.partition("\n")[0], "holds no states"),
+    ],
+)
+def test_ambiguous_csv_is_refused_with_its_cause(csv, change, message):
+    with pytest.raises(InputError, match=message):
+        load(csv(change))
+
+
+def test_gaps_lose_only_their_own_rows(csv, caplog):
+    samples = load(csv(lambda text: cell(3, -1, "")(cell(5, 2, "NA")(text))[:-200]))
+    assert (len(samples), len(samples.reference)) == (ROWS - 2, ROWS - 2)
+    assert "left out 1 states" in caplog.text
+    assert f"left out line {ROWS + 1}, the last" in caplog.text
