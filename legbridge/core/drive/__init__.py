@@ -1,0 +1,1 @@
+"""The logic of ``legbridge drive``: keys and scripts to velocities and actions."""
