@@ -1,0 +1,178 @@
+"""Notice what is wrong with the robot, the link or the computer, and say how to react."""
+
+from __future__ import annotations
+
+import math
+from collections import deque
+from dataclasses import dataclass
+from typing import Sequence
+
+import numpy as np
+
+from legbridge.core.alarms import Alarms, Reaction
+from legbridge.core.parameters import parameter
+from legbridge.core.robot import JOINT_NAMES, per_joint
+from legbridge.core.state import Estimate, RobotState
+
+# Sums of squares that no working sensor reaches: angles, and then all of a state.
+_ABSURD_ANGLES, _ABSURD_STATE = 12 * 5.0**2, 1e8
+_OVERSPEED_TIME = 0.006  # s; one hard landing can throw a single sample
+_COUNTING_WINDOWS = {"bad_crc": 0.5, "missed_deadlines": 2.0}  # s
+_LINK_FLAGS, _FLAG_TIME = 0xC0, 0.3  # bit_flag's motor and MCU timeouts; flags are known to flash
+_SAG_TIME = 0.5  # s that a reading of heat or charge must last: voltage sags under each stride
+_UNSURE_STAGES = ((3, Reaction.STAND), (1, Reaction.SLOW))  # in multiples of unsure_time
+
+
+@dataclass(frozen=True)
+class GuardParameters:
+    max_tilt: float = parameter(0.9, "Lean of the trunk that stops the robot.", "rad", 0.2, 1.5, live=True)
+    state_timeout: float = parameter(
+        0.15, "Time without a new state that stops the robot. Healthy links stall for 0.11 s.", "s", 0.02, 0.5
+    )
+    check_crc: bool = parameter(True, "Drop states with a wrong CRC. Turn off only for simulators that send none.")
+    max_bad_states: int = parameter(10, "Bad CRCs or malformed states within 0.5 s that stop the robot.", "", 1, 250)
+    max_joint_speed: tuple[float, ...] = parameter(
+        (33.0, 33.0, 26.0), "Speeds of hip, thigh and calf that stop the robot.", "rad/s", 1.0, 60.0, lengths=(3,)
+    )
+    max_lost_packets: int = parameter(50, "Packets that one motor may lose within a second.", "", 1, 500)
+    deadline: float = parameter(0.02, "A pause of the control loop that counts as a miss.", "s", 0.005, 0.1)
+    max_missed_deadlines: int = parameter(8, "Misses within 2 s that stop the robot.", "", 1, 100)
+    warn_temperature: float = parameter(80.0, "Motor temperature that warns.", "deg C", 40.0, 100.0, live=True)
+    max_temperature: float = parameter(
+        85.0, "Motor temperature that lays the robot down.", "deg C", 40.0, 100.0, live=True
+    )
+    warn_battery: float = parameter(20.0, "Charge that warns.", "%", 0.0, 100.0, live=True)
+    min_battery: float = parameter(10.0, "Charge that lays the robot down.", "%", 0.0, 100.0, live=True)
+    min_voltage: float = parameter(25.0, "Battery voltage that lays the robot down.", "V", 0.0, 32.0, live=True)
+    max_velocity_std: float = parameter(
+        0.4, "The estimator is unsure above this planar standard deviation.", "m/s", 0.01, 10.0, live=True
+    )
+    unsure_time: float = parameter(
+        1.0, "Time unsure that halves the speed. Three times as long ends the walk.", "s", 0.1, 10.0, live=True
+    )
+
+
+class Guards:
+    """Each check raises named alarms for as long as it finds something wrong."""
+
+    def __init__(self, parameters: GuardParameters, alarms: Alarms) -> None:
+        self.parameters, self._alarms = parameters, alarms
+        self.fresh_at = -math.inf
+        """When the robot last showed that it is alive."""
+        self.counts = dict.fromkeys(_COUNTING_WINDOWS, 0)
+        self._recent: dict[str, deque[float]] = {name: deque() for name in _COUNTING_WINDOWS}
+        self._speed_limit = per_joint(*parameters.max_joint_speed)
+        self._safe_speed = min(parameters.max_joint_speed) ** 2
+        self._since: dict[str, float] = {}
+        self._ticked_at = math.inf
+        self._unsure = 0.0
+        self._enabled = [False] * 12
+        self._lost: Sequence[int] = ()
+        self._lost_at = -math.inf
+
+    def check_time(self, now: float) -> None:
+        """Call at each tick."""
+        p = self.parameters
+        if now - self.fresh_at > p.state_timeout:
+            never = self.fresh_at == -math.inf
+            problem = "no state has arrived" if never else "the robot's state is missing or frozen"
+            self._alarms.sound(now, "stale_state", Reaction.DAMP, f"{problem}; run `legbridge doctor`", never)
+        elif "stale_state" in self._alarms.active:
+            self._alarms.clear("stale_state")
+        if now - self._ticked_at > p.deadline:
+            problem = "the control loop keeps pausing; free the processor or set realtime.priority"
+            self._count(now, "missed_deadlines", p.max_missed_deadlines, problem)
+        self._ticked_at = now
+
+    def rest(self) -> None:
+        """Excuse the pause that follows this tick: no motor waits on it."""
+        self._ticked_at = math.inf
+
+    def bad_message(self, now: float, problem: str) -> None:
+        self._count(now, "bad_crc", self.parameters.max_bad_states, problem)
+
+    def check_state(self, now: float, state: RobotState) -> bool:
+        """Whether `state` is fit to compute with. Sums of squares are the cheapest way to look at every value."""
+        q, dq, tau, gyro, accel = state.q, state.dq, state.tau, state.gyro, state.accel
+        w, x, y, z = state.quaternion.tolist()
+        speed, norm = dq.dot(dq), w * w + x * x + y * y + z * z
+        rest = speed + tau.dot(tau) + gyro.dot(gyro) + accel.dot(accel)
+        if not (q.dot(q) < _ABSURD_ANGLES and rest < _ABSURD_STATE and 0.8 < norm < 1.2):
+            self._alarms.sound(now, "invalid_state", Reaction.DAMP, "the state has non-finite or impossible values")
+            return False
+        upright = 1 - 2 * (x * x + y * y) / norm
+        if upright < math.cos(self.parameters.max_tilt):
+            degrees = math.degrees(math.acos(max(upright, -1.0)))
+            self._alarms.sound(now, "tilt", Reaction.DAMP, f"the trunk leans by {degrees:.0f} degrees; set it upright")
+        too_fast = speed > self._safe_speed and (np.abs(dq) > self._speed_limit).any()
+        if self._lasts(now, "overspeed", too_fast, _OVERSPEED_TIME):
+            i = int((np.abs(dq) / self._speed_limit).argmax())
+            self._alarms.sound(now, "overspeed", Reaction.DAMP, f"{JOINT_NAMES[i]} turns at {dq[i]:.0f} rad/s")
+        return True
+
+    def check_estimate(self, now: float, estimate: Estimate, dt: float) -> None:
+        """Call while the policy relies on `estimate`. Sure moments count back, so that a flicker does not hide it."""
+        p = self.parameters
+        sure = max(estimate.std[0], estimate.std[1]) <= p.max_velocity_std
+        self._unsure = max(self._unsure + (-dt if sure else dt), 0.0)
+        for multiple, reaction in _UNSURE_STAGES:
+            if self._unsure >= multiple * p.unsure_time:
+                self._alarms.sound(now, "estimator_unsure", reaction, "the feet may be slipping or off the ground")
+                break
+
+    def trust_estimate(self) -> None:
+        self._unsure = 0.0
+
+    def check_motors(
+        self, now: float, modes: Sequence[int], faults: Sequence[int], lost: Sequence[int], flags: int, driven: bool
+    ) -> None:
+        """A drive counts as dropped out only if it was enabled while `driven`: some simulators report no mode."""
+        problem = ""
+        if now - self._lost_at > 1.0:
+            self._lost, self._lost_at = lost, now
+        for i, name in enumerate(JOINT_NAMES):
+            self._enabled[i] = driven and (self._enabled[i] or modes[i] != 0)
+            if faults[i]:
+                problem = f"{name} reports fault bits {faults[i]:#x}"
+            elif self._enabled[i] and modes[i] == 0:
+                problem = f"the drive of {name} has switched off"
+            elif lost[i] - self._lost[i] >= self.parameters.max_lost_packets:
+                problem = f"{name} is losing packets; check its cable"
+        if self._lasts(now, "flags", bool(flags & _LINK_FLAGS), _FLAG_TIME):
+            problem = f"the main board has lost its link to the motors (bit_flag {flags:#x})"
+        if problem:
+            self._alarms.sound(now, "motor_fault", Reaction.DAMP, problem)
+
+    def check_heat(self, now: float, temperatures: Sequence[int]) -> None:
+        # The byte is signed in some definitions and not in others, and no motor is 40 degrees below zero.
+        hottest, name = max(zip([value % 256 if value < -40 else value for value in temperatures], JOINT_NAMES))
+        p = self.parameters
+        spent = self._lasts(now, "heat", hottest >= p.max_temperature, _SAG_TIME)
+        if hottest >= min(p.warn_temperature, p.max_temperature):
+            reaction = Reaction.LIE_DOWN if spent else Reaction.WARN
+            self._alarms.sound(now, "motor_heat", reaction, f"{name} is at {hottest} degrees C; let it cool")
+
+    def check_battery(self, now: float, charge: int, voltage: float) -> None:
+        """A battery that shows neither charge nor voltage is not reported at all, as in some simulators."""
+        p = self.parameters
+        reported = charge > 0 or voltage > 0
+        empty = reported and (charge <= p.min_battery or 0 < voltage <= p.min_voltage)
+        spent = self._lasts(now, "battery", empty, _SAG_TIME)
+        if empty or (reported and charge <= p.warn_battery):
+            reaction = Reaction.LIE_DOWN if spent else Reaction.WARN
+            self._alarms.sound(now, "low_battery", reaction, f"{charge} % and {voltage:.1f} V are left; charge it")
+
+    def _lasts(self, now: float, key: str, condition: bool, duration: float) -> bool:
+        if not condition:
+            self._since.pop(key, None)
+            return False
+        return now - self._since.setdefault(key, now) >= duration
+
+    def _count(self, now: float, name: str, limit: int, problem: str) -> None:
+        self.counts[name] += 1
+        recent = self._recent[name]
+        recent.append(now)
+        while len(recent) > limit or now - recent[0] > _COUNTING_WINDOWS[name]:
+            recent.popleft()
+        if len(recent) == limit:
+            self._alarms.sound(now, name, Reaction.DAMP, problem)

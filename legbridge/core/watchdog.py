@@ -1,0 +1,132 @@
+"""The watchdog's logic, and both ends of its protocol with the bridge.
+
+The bridge sends ``legbridge/1 SESSION STATE``, where STATE is ``free``, ``holding`` or ``latched``. The watchdog
+answers ``legbridge/1 SESSION TIMEOUT TRIPPED`` for the session it last heard. Other text is ignored.
+"""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+
+from legbridge.core.events import Event, Level
+from legbridge.core.node_parameters import RealtimeParameters
+from legbridge.core.parameters import group, parameter
+
+FREE, HOLDING, LATCHED = "free", "holding", "latched"
+_PROTOCOL = "legbridge/1"
+_HEARTBEAT_PERIOD, _FREE_HEARTBEAT_PERIOD, _STATUS_PERIOD = 0.025, 0.1, 0.1  # s
+_STATUS_TIMEOUT = 0.6  # s
+EXIT_DAMPING = 1.0  # s in which a damped robot sinks to the ground
+
+
+@dataclass(frozen=True)
+class WatchdogParameters:
+    timeout: float = parameter(
+        0.12, "Silence of a bridge that holds the robot, before damping is sent.", "s", 0.06, 1.0
+    )
+    rate: float = parameter(200.0, "Of the damping commands.", "Hz", 50.0, 500.0)
+    kd: float = parameter(3.0, "Their kd. With less, the robot drops faster.", "N m s/rad", 0.5, 8.0)
+    duration: float = parameter(
+        10.0, "How long they go on. After that, another controller can take the robot.", "s", 2.0, 3600.0
+    )
+    realtime: RealtimeParameters = group(RealtimeParameters)
+
+
+def _fields(text: str, count: int) -> list[str] | None:
+    fields = text.split()
+    return fields[1:] if len(fields) == count + 1 and fields[0] == _PROTOCOL else None
+
+
+class Supervisor:
+    """The watchdog's end: decides when to damp."""
+
+    def __init__(self, parameters: WatchdogParameters) -> None:
+        self.parameters = parameters
+        self.statuses: list[str] = []
+        """To be sent to the bridge."""
+        self.events: list[Event] = []
+        self._session, self._state = "", FREE
+        self._heard_at = self._answered_at = self._damping_until = -math.inf
+        self._tripped = ""  # the session that fell silent
+        self._exit_at = math.inf
+
+    def on_heartbeat(self, text: str, now: float) -> None:
+        fields = _fields(text, 2)
+        if not fields or fields[1] not in (FREE, HOLDING, LATCHED):
+            return
+        session, state = fields
+        if session != self._session and self._state != FREE:
+            return  # a second bridge gets no answer, and so cannot arm, while the first holds the robot
+        if session == self._tripped and state == HOLDING:
+            state = FREE  # it has yet to learn what happened, so damping goes on
+        elif self._tripped and (session == self._tripped or state != FREE):
+            self._tripped, self._damping_until = "", -math.inf
+            self.events.append(Event(now, Level.OK, "watchdog", "a bridge has the robot again"))
+        self._session, self._state, self._heard_at = session, state, now
+        if now - self._answered_at >= _STATUS_PERIOD * 0.9:
+            self._answer(now)
+
+    def damps(self, now: float) -> bool:
+        """Whether damping is to be sent now."""
+        if now >= self.deadline:
+            level = Level.ERROR if self._state == HOLDING else Level.WARN
+            self.events.append(Event(now, level, "watchdog", "the bridge has fallen silent; sending damping"))
+            self._tripped, self._state = self._session, FREE
+            self._damping_until = now + self.parameters.duration
+            self._answer(now)
+        return now < self._damping_until
+
+    @property
+    def deadline(self) -> float:
+        """When the bridge will count as silent."""
+        return math.inf if self._state == FREE else self._heard_at + self.parameters.timeout
+
+    def shut_down(self, now: float) -> None:
+        self._exit_at = min(self._exit_at, now + EXIT_DAMPING)
+
+    def finished(self, now: float) -> bool:
+        """After `shut_down`, it stays a moment if the robot is stiff or sinking: the bridge may hang as it exits."""
+        needed = self._state == HOLDING or now < self._damping_until
+        return now >= self._exit_at or (self._exit_at < math.inf and not needed)
+
+    def _answer(self, now: float) -> None:
+        self._answered_at = now
+        self.statuses.append(
+            f"{_PROTOCOL} {self._session} {self.parameters.timeout} {int(self._tripped == self._session)}"
+        )
+
+
+class Heartbeat:
+    """The bridge's end."""
+
+    def __init__(self, session: int) -> None:
+        self.outbox: list[str] = []
+        self._session, self._state = str(session), FREE
+        self._sent_at = self._heard_at = -math.inf
+        self._timeout, self._tripped = math.inf, False
+
+    def on_status(self, text: str, now: float) -> None:
+        fields = _fields(text, 3)
+        if fields and fields[0] == self._session and fields[1].replace(".", "", 1).isdecimal():
+            self._heard_at, self._timeout = now, float(fields[1])
+            self._tripped |= fields[2] == "1" and self._state == HOLDING
+
+    def watched(self, now: float) -> bool:
+        """Whether a watchdog has answered lately."""
+        return now - self._heard_at <= _STATUS_TIMEOUT
+
+    @property
+    def ever_watched(self) -> bool:
+        return self._heard_at > -math.inf
+
+    def overruled(self, now: float) -> bool:
+        """Whether the watchdog has stepped in. A bridge that wakes from a pause can tell before it is told."""
+        return self._state == HOLDING and (self._tripped or now - self._sent_at >= self._timeout)
+
+    def beat(self, now: float, state: str) -> None:
+        if state != self._state or now - self._sent_at >= (
+            _FREE_HEARTBEAT_PERIOD if state == FREE else _HEARTBEAT_PERIOD
+        ):
+            self._state, self._sent_at, self._tripped = state, now, False
+            self.outbox.append(f"{_PROTOCOL} {self._session} {state}")

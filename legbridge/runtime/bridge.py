@@ -1,0 +1,211 @@
+"""The bridge: the robot's messages and the time in; motor commands, requests, heartbeats and events out."""
+
+from __future__ import annotations
+
+import math
+from contextlib import suppress
+from typing import Protocol, Sequence
+
+from legbridge.core import watchdog
+from legbridge.core.alarms import Reaction
+from legbridge.core.bridge_parameters import BridgeParameters
+from legbridge.core.controller import Controller
+from legbridge.core.events import Level, Status
+from legbridge.core.gait import Schedule
+from legbridge.core.limits import Velocity
+from legbridge.core.modes import Action, Mode, Reply
+from legbridge.core.policy import BundlePolicy
+from legbridge.core.state import Estimate, MotorCommand, RobotState
+from legbridge.runtime.diagnostics import Diagnostics
+from legbridge.runtime.receiver import Receiver
+from legbridge.runtime.transmitter import Transmitter
+from legbridge.wire.api import Request, decode_response, encode_request
+from legbridge.wire.cdr import MalformedMessage
+
+_IDLE_PERIOD = 0.02  # s
+
+
+class StateEstimator(Protocol):
+    def update(self, state: RobotState) -> Estimate: ...
+
+    def reset(self) -> None: ...
+
+
+class Bridge:
+    """Call `tick` after each state and each action, and at `deadline`. Then empty the three lists.
+
+    `session` tells this bridge from others: a random number below 2**31.
+    """
+
+    def __init__(
+        self, parameters: BridgeParameters, policy: BundlePolicy, estimator: StateEstimator, session: int
+    ) -> None:
+        self._controller = controller = Controller(parameters, policy, session << 32)
+        self._receiver, self._transmitter = Receiver(controller.guards), Transmitter(parameters.rate)
+        self._heartbeat = watchdog.Heartbeat(session)
+        self._diagnostics = Diagnostics(controller, self._receiver, self._transmitter)
+        self._estimator, self._estimator_schedule = estimator, Schedule(1 / parameters.estimator_rate)
+        estimator.reset()
+        self._listens_only = parameters.passive or parameters.shadow
+        self.requests: list[tuple[str, bytes]] = []
+        """The name of a service, and a Request for it."""
+        self.heartbeats = self._heartbeat.outbox
+        self.events = controller.events
+        self.interventions = controller.alarms.interventions
+        self.state: RobotState | None = None
+        self.estimate: Estimate | None = None
+        self.deadline = -math.inf
+        self._answers_state = False
+        self._now, self._exit_at = 0.0, math.inf
+        self._sent_mode, self._sent_steps = Mode.IDLE, 0
+
+    @property
+    def parameters(self) -> BridgeParameters:
+        return self._controller.parameters
+
+    @property
+    def mode(self) -> Mode:
+        return self._controller.mode
+
+    @property
+    def holding(self) -> bool:
+        """Whether it writes ``lowcmd``."""
+        return self._controller.holding
+
+    @property
+    def fault(self) -> str:
+        """The guard that latched damping, or ``stop`` or ``shutdown``."""
+        return self._controller.fault if self.mode is Mode.DAMPING else ""
+
+    @property
+    def command(self) -> Velocity:
+        """What the policy is asked for, after the limits."""
+        return self._controller.gait.command
+
+    @property
+    def motors(self) -> MotorCommand | None:
+        """The last command; in shadow, the one that was withheld."""
+        return self._controller.motors
+
+    @property
+    def wants_lowcmd(self) -> bool:
+        """Whether other writers matter at present."""
+        return self._controller.stiff or self._controller.mode is Mode.TAKING_OVER
+
+    def on_state(self, data: bytes, now: float) -> bool:
+        """Whether `data` gave a new `state`."""
+        controller = self._controller
+        message = self._receiver.open(data, now)
+        if message is None:
+            return False
+        state = self._receiver.read(message, now, controller.stiff)
+        if state:
+            if self._estimator_schedule.is_due(state.time) or self.estimate is None:
+                self.estimate = self._estimator.update(state)
+            self.state, self._answers_state = state, True
+            controller.observe(state, self.estimate)
+        remote = message.remote
+        if remote is None:
+            controller.operator.on_no_remote()
+        else:
+            action = controller.operator.on_remote(now, remote.buttons, (remote.ly, -remote.lx, -remote.rx))
+            if action:
+                self._on_chord(action, now, "remote")
+        return state is not None
+
+    def on_joy(self, axes: Sequence[float], buttons: Sequence[int], now: float) -> None:
+        action = self._controller.operator.on_joy(now, axes, buttons)
+        if action:
+            self._on_chord(action, now, "joy")
+
+    def on_cmd_vel(self, velocity: Sequence[float], now: float) -> None:
+        self._controller.operator.on_cmd_vel(now, velocity)
+
+    def on_lowcmd(self, data: bytes, now: float) -> None:
+        if self.wants_lowcmd and self._transmitter.is_rival(data):
+            self._controller.on_rival(now)
+
+    def on_response(self, service: str, data: bytes) -> None:
+        with suppress(MalformedMessage):  # which then counts as no answer
+            response = decode_response(data)
+            self._controller.takeover.on_response(service, response.id, response.code, response.data)
+
+    def on_watchdog(self, text: str, now: float) -> None:
+        self._heartbeat.on_status(text, now)
+
+    def act(self, action: Action, now: float, source: str = "service") -> Reply:
+        if self._exit_at < math.inf:
+            return Reply(False, "the bridge is shutting down")
+        self._check_watchdog(now)
+        return self._controller.act(action, now, source)
+
+    def tick(self, now: float) -> bytes | None:
+        """The LowCmd to publish at once, if any."""
+        controller, transmitter = self._controller, self._transmitter
+        self._now = now
+        if self._exit_at == math.inf:
+            self._check_watchdog(now)
+            motors = controller.tick(now)
+        else:
+            motors = controller.damping if controller.holding else None
+        answers_state, self._answers_state = self._answers_state, False
+        if not self._listens_only:
+            self._speak(now)
+        if motors is None:
+            self.deadline = now + _IDLE_PERIOD
+            return None
+        urgent = controller.mode is not self._sent_mode or controller.gait.steps != self._sent_steps
+        self._sent_mode, self._sent_steps = controller.mode, controller.gait.steps
+        data = transmitter.send(now, motors, answers_state, urgent)
+        self.deadline = transmitter.deadline
+        return data
+
+    def diagnostics(self, now: float) -> list[Status]:
+        return self._diagnostics.report(now, self.estimate)
+
+    def set_parameters(self, parameters: BridgeParameters) -> None:
+        """Raises `InputError` if a parameter that is not live differs."""
+        self._controller.set_parameters(parameters)
+
+    def set_policy(self, policy: BundlePolicy) -> None:
+        """Raises `InputError` while the robot walks."""
+        self._controller.set_policy(self._now, policy)
+
+    def shut_down(self, now: float) -> None:
+        """From here on `tick` runs nothing but damping, so it also serves after an error in the control code."""
+        self._controller.latch(now, "shutdown", "the bridge is exiting", Level.WARN)
+        self._exit_at = min(self._exit_at, now + watchdog.EXIT_DAMPING * self.holding)
+
+    def finished(self, now: float) -> bool:
+        return now >= self._exit_at
+
+    def _on_chord(self, action: Action, now: float, source: str) -> None:
+        if self._listens_only:
+            return
+        if action is Action.STOP:
+            self._controller.latch(now, "stop", f"the stop chord on the {source}", Level.WARN)
+        else:
+            self.act(action, now, source)
+
+    def _check_watchdog(self, now: float) -> None:
+        if self._listens_only:
+            return
+        controller = self._controller
+        if self._heartbeat.overruled(now):
+            controller.latch(now, "watchdog", "the bridge paused for too long, and the watchdog stepped in")
+        if not self._heartbeat.watched(now):
+            problem = "no watchdog answers; start it with the launch file, and run only one bridge"
+            controller.alarms.sound(now, "no_watchdog", Reaction.LIE_DOWN, problem, not self._heartbeat.ever_watched)
+        elif "no_watchdog" in controller.alarms.active:
+            controller.alarms.clear("no_watchdog")
+
+    def _speak(self, now: float) -> None:
+        controller = self._controller
+        if controller.mode is Mode.DAMPING:
+            self._heartbeat.beat(now, watchdog.LATCHED)
+        else:
+            self._heartbeat.beat(now, watchdog.HOLDING if controller.holding else watchdog.FREE)
+        requests = controller.takeover.requests
+        while requests:
+            call, request_id, parameter = requests.pop(0)
+            self.requests.append((call.service, encode_request(Request(request_id, call.api_id, parameter))))

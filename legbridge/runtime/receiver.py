@@ -1,0 +1,79 @@
+"""Sort incoming LowStates: damaged, repeated, frozen or good."""
+
+from __future__ import annotations
+
+import math
+
+from legbridge.core.guards import Guards
+from legbridge.core.state import RobotState
+from legbridge.wire.cdr import MalformedMessage
+from legbridge.wire.lowstate import Health, LowState
+
+_HEALTH_PERIOD = 0.02  # s
+_REORDERING = 100  # ticks; a longer step back is a restart of the robot's clock
+_LONGEST_LAG = 0.02  # s by which the robot's clock may trail ours; healthy arrival gaps reach 14 ms
+_LIVELY = 10  # states in a row with a new gyro reading, after which identical readings mean a frozen sensor
+
+
+class Receiver:
+    def __init__(self, guards: Guards) -> None:
+        self._guards = guards
+        self.count = 0
+        """Of usable states."""
+        self.health: Health | None = None
+        self._data = b""
+        self._tick: int | None = None
+        self._step = 0
+        self._ticking = False
+        self._time = self._examined_at = -math.inf
+        self._readings = self._gyro = b""
+        self._lively = 0
+
+    def open(self, data: bytes, now: float) -> LowState | None:
+        """The message, unless it is damaged or was overtaken by a later one."""
+        try:
+            message = LowState(data)
+        except MalformedMessage as error:
+            self._guards.bad_message(now, str(error))
+            return None
+        if self._guards.parameters.check_crc and not message.crc_ok:
+            self._guards.bad_message(now, "states keep arriving with a wrong CRC; check the cable and the robot's type")
+            return None
+        tick = message.tick
+        step = 0 if self._tick is None else (tick - self._tick + 2**31) % 2**32 - 2**31
+        if -_REORDERING < step < 0:
+            return None
+        self._tick, self._step = tick, step
+        repeated, self._data = data == self._data, data
+        return None if repeated else message
+
+    def read(self, message: LowState, now: float, driven: bool) -> RobotState | None:
+        """The state in the message just opened, if the guards find it usable. `driven`: the motors are being used."""
+        # The robot's tick takes out the link's jitter. Its unit is unconfirmed, so our own clock bounds it.
+        self._time = min(max(self._time + max(self._step, 0) * 1e-3, now - _LONGEST_LAG), now) if self._ticking else now
+        state, guards = message.state(self._time), self._guards
+        if now - self._examined_at >= _HEALTH_PERIOD:
+            self._examined_at = now
+            self.health = health = message.health
+            guards.check_motors(now, health.motor_mode, health.motor_faults, health.motor_lost, health.flags, driven)
+            guards.check_heat(now, health.motor_temperature)
+            guards.check_battery(now, health.battery, health.voltage)
+        if not guards.check_state(now, state):
+            return None
+        if self._is_alive(state):
+            guards.fresh_at = now
+        self.count += 1
+        return state
+
+    def _is_alive(self, state: RobotState) -> bool:
+        """The tick must advance, if it ever has; the readings must change, if they were noisy or there is no tick."""
+        gyro = state.gyro.tobytes()
+        readings = gyro + state.q.tobytes() + state.accel.tobytes()
+        changed = readings != self._readings
+        if changed:
+            self._lively = self._lively + 1 if gyro != self._gyro else 0
+            self._readings, self._gyro = readings, gyro
+        if self._step:
+            self._ticking = True
+            return changed or self._lively < _LIVELY
+        return changed and not self._ticking

@@ -1,0 +1,96 @@
+"""The Go2's own controller, as far as a takeover meets it: it stands, lies down and answers its services."""
+
+from __future__ import annotations
+
+import json
+from typing import Any
+
+import numpy as np
+
+from legbridge.core import services
+from legbridge.core.limits import GainParameters
+from legbridge.core.postures import MotionParameters, Move, Postures, damping
+from legbridge.core.robot import GO2
+from legbridge.core.state import MotorCommand
+from legbridge.sim.parameters import BuiltinParameters
+from legbridge.wire.api import Request, Response
+
+_DAMP, _STAND_UP, _RECOVER = 1001, 1004, 1006  # ids of the sport service
+_GAINS = GainParameters(stand_kp=40.0, stand_kd=1.0, damping_kd=1.0)  # as heard on a real Go2's lowcmd
+_SERVICE_NAMES = {"mcf": "mcf", "normal": "sport_mode", "old": "sport_mode"}
+
+
+class BuiltinController:
+    def __init__(self, parameters: BuiltinParameters) -> None:
+        self._parameters = parameters
+        self.active = parameters.start in ("lying", "standing")
+        self._postures = Postures(MotionParameters(), _GAINS)
+        self._limp = damping(_GAINS.damping_kd)
+        self._move = Move(
+            0.0, self._postures.at_rest(GO2.standing_pose) if parameters.start == "standing" else self._limp
+        )
+
+    def command(self, now: float) -> MotorCommand | None:
+        return self._move.at(now) if self.active else None
+
+    def answer(self, service: str, request: Request, now: float, q: np.ndarray) -> Response | None:
+        """None if no such service is running."""
+        if (service == "motion_switcher" and self._parameters.firmware == "old") or (
+            service == "sport" and not self.active
+        ):
+            return None
+        try:
+            arguments = dict(json.loads(request.parameter or "{}"))
+        except (ValueError, TypeError):
+            return Response(request.id, request.api_id, services.BAD_PARAMETER)
+        if service == "sport":
+            code, data = self._sport(request.api_id, now, q), None
+        elif service == "motion_switcher":
+            code, data = self._motion_switcher(request.api_id, arguments)
+        else:
+            code, data = self._robot_state(request.api_id, arguments)
+        return Response(request.id, request.api_id, code, "" if data is None else json.dumps(data))
+
+    def _sport(self, api_id: int, now: float, q: np.ndarray) -> int:
+        present = self._move.at(now)
+        first = present if present.kp.any() else self._postures.at_rest(q)
+        if api_id in (_STAND_UP, _RECOVER):
+            self._move = self._postures.rise(now, first, GO2.standing_pose)
+        elif api_id == services.STAND_DOWN.api_id:
+            self._move = self._postures.lower(now, first)
+        elif api_id == _DAMP:
+            self._move = Move(now, self._limp)
+        else:
+            return services.NOT_IMPLEMENTED
+        return 0
+
+    def _motion_switcher(self, api_id: int, arguments: dict[str, Any]) -> tuple[int, Any]:
+        name = self._parameters.firmware
+        if api_id == services.CHECK_MODE.api_id:
+            return 0, {"form": "0", "name": name if self.active else ""}
+        if api_id == services.SELECT_MODE.api_id:
+            if arguments.get("name") != name:
+                return services.UNKNOWN_MODE, None
+            self._switch(True)
+            return 0, None
+        if api_id == services.RELEASE_MODE.api_id:
+            return 0 if self._switch(False) else services.RELEASE_FAILED, None
+        return services.NOT_IMPLEMENTED, None
+
+    def _robot_state(self, api_id: int, arguments: dict[str, Any]) -> tuple[int, Any]:
+        name = _SERVICE_NAMES[self._parameters.firmware]
+        if api_id == services.LIST_SERVICES.api_id:
+            return 0, [{"name": name, "status": int(not self.active), "protect": 0}]
+        if api_id == services.SWITCH_SERVICE.api_id:
+            if arguments.get("name") != name or not self._switch(bool(arguments.get("switch"))):
+                return services.SWITCH_FAILED, None
+            return 0, {"name": name, "status": int(not self.active)}
+        return services.NOT_IMPLEMENTED, None
+
+    def _switch(self, on: bool) -> bool:
+        if self._parameters.refuse_release and not on:
+            return False
+        if on and not self.active:
+            self._move = Move(0.0, self._limp)
+        self.active = on
+        return True
