@@ -10,17 +10,61 @@ import numpy as np
 from legbridge.core.errors import InputError
 from legbridge.core.leg_filter import LONGEST_INTERVAL, LegFilter
 from legbridge.core.model import Model
+from legbridge.core.robot import GO2, GRAVITY
 from legbridge.core.state import Estimate, RobotState
 
 FORMAT_VERSION = 1
-SAMPLE_FIELDS = {"dt": 1, "q": 12, "dq": 12, "tau": 12, "quaternion": 4, "gyro": 3, "accel": 3}
-"""The graph's input ``sample``: the time since the sample before, s, and then a `RobotState`."""
-ESTIMATE_FIELDS = {"velocity": 3, "std": 3, "contacts": 4, "height": 1}
+SAMPLE_FIELDS = {
+    "dt": 1,
+    "period": 1,
+    "mean_accel": 3,
+    "quaternion": 4,
+    "gyro": 3,
+    "accel": 3,
+    "q": 12,
+    "dq": 12,
+    "tau": 12,
+}
+"""The graph's input ``sample``: the time since the sample before and since the state before, s; the accelerometer's
+mean over the states since the sample before; and the newest state, with its quaternion of unit length."""
+ESTIMATE_FIELDS = {"velocity": 3, "std": 3, "contacts": 4, "height": 1, "accel_bias": 3}
 """The graph's output ``estimate``. Its input ``state`` is the ``next_state`` of the step before."""
-FIRST_INTERVAL = 0.02  # s, taken for a sample with none before it
-SHORTEST_INTERVAL = 0.0005  # s; a state that follows sooner is a repeat
+SAMPLE_INTERVAL = 0.0089  # s, the least between samples: every fifth state at 500 Hz, with a tick to spare
+FIRST_INTERVAL = 0.02  # s, taken for a state with none before it
 LARGEST_OUTPUT = 100.0  # the length of an estimate vector that no working filter reaches
 FALLBACK_DURATION = 1.0  # s after the last bad output, for the restarted filter to settle
+_IMU_POSITION = GO2.imu_position.tolist()
+
+
+class Sampler:
+    """Thins states to the graph's samples. All that the states in between add is their accelerometer readings."""
+
+    def __init__(self) -> None:
+        self.reset()
+
+    def reset(self) -> None:
+        self.time = math.nan
+        self.period = 0.0
+        """Between the last two states, s."""
+        self.restarted = False
+        """Whether the last state followed none, a long silence, or a jump back in time."""
+        self._dt, self._impulse = 0.0, (0.0, 0.0, 0.0)
+
+    def push(self, state: RobotState) -> np.ndarray | None:
+        """The sample that `state` completes, if any, shape (1, size)."""
+        period, self.time = state.time - self.time, state.time
+        self.restarted = not 0 <= period <= LONGEST_INTERVAL
+        if self.restarted:
+            period, self._dt, self._impulse = FIRST_INTERVAL, 0.0, (0.0, 0.0, 0.0)
+        (ax, ay, az), (x, y, z), dt = state.accel.tolist(), self._impulse, self._dt + period
+        self.period, x, y, z = period, x + period * ax, y + period * ay, z + period * az
+        if dt < SAMPLE_INTERVAL:
+            self._dt, self._impulse = dt, (x, y, z)
+            return None
+        self._dt, self._impulse = 0.0, (0.0, 0.0, 0.0)
+        unit = state.quaternion / (math.hypot(*state.quaternion.tolist()) or math.nan)
+        fields = ((dt, period, x / dt, y / dt, z / dt), unit, state.gyro, state.accel, state.q, state.dq, state.tau)
+        return np.concatenate(fields, dtype=np.float32)[None]
 
 
 class LearnedEstimator:
@@ -33,40 +77,60 @@ class LearnedEstimator:
             self._initial_state = np.array([self.description["initial_state"]], np.float32)
         except (KeyError, TypeError, ValueError):
             raise InputError("its metadata has no usable initial_state; export it again") from None
-        self._sample = np.zeros((1, sum(SAMPLE_FIELDS.values())), np.float32)
-        self._classical = LegFilter()
+        self._sampler, self._classical = Sampler(), LegFilter()
         self.reset()
 
     def reset(self) -> None:
         """Forget all earlier states."""
-        self._state, self._time = self._initial_state, math.nan
+        self._sampler.reset()
+        self._state, self._fallback_left = self._initial_state, 0.0
         self._estimate: Estimate | None = None
-        self._fallback_left = 0.0
 
     def update(self, state: RobotState) -> Estimate:
         """The estimate after `state`, which is always finite. Call at any rate from 50 to 500 Hz.
 
         A repeated time gives the last estimate again. A long silence, or a jump back in time, restarts the filter.
         """
-        dt = state.time - self._time
-        if self._estimate and abs(dt) < SHORTEST_INTERVAL:
+        if self._estimate and state.time == self._sampler.time:
             return self._estimate
-        if not 0 < dt <= LONGEST_INTERVAL:
-            self._state, dt = self._initial_state, FIRST_INTERVAL
-        self._time = state.time
-        fields = ((dt,), state.q, state.dq, state.tau, state.quaternion, state.gyro, state.accel)
-        np.concatenate(fields, out=self._sample[0])
-        feed = {"sample": self._sample, "state": self._state}
-        output, self._state = self._session.run(["estimate", "next_state"], feed)
-        values = output[0].astype(float)
-
-        if not values @ values < LARGEST_OUTPUT**2:
+        sample = self._sampler.push(state)
+        if self._sampler.restarted:
+            self._state = self._initial_state
+        estimate = self._coast(state) if sample is None else self._step(sample, state)
+        if estimate is None:
             if self._fallback_left <= 0:
                 self._classical.reset(self._estimate)
-            self._state, self._fallback_left = self._initial_state, FALLBACK_DURATION
-        if self._fallback_left > 0:
-            self._fallback_left -= dt
-            self._estimate = dataclasses.replace(self._classical.update(state), fallback=True)
-        else:
-            self._estimate = Estimate(values[:3], values[3:6], values[6:10], float(values[10]))
-        return self._estimate
+            self._sampler.reset()
+            self._fallback_left = FALLBACK_DURATION
+        if estimate is None or self._fallback_left > 0:
+            self._fallback_left -= self._sampler.period
+            estimate = dataclasses.replace(self._classical.update(state), fallback=True)
+        self._estimate = estimate
+        return estimate
+
+    def _step(self, sample: np.ndarray, state: RobotState) -> Estimate | None:
+        output, self._state = self._session.run(["estimate", "next_state"], {"sample": sample, "state": self._state})
+        numbers = output[0].tolist()
+        if not math.hypot(*numbers) < LARGEST_OUTPUT:
+            return None
+        self._velocity, self._bias, self._gyro = numbers[:3], numbers[11:], state.gyro.tolist()
+        values = np.array(numbers)
+        self._stepped = Estimate(values[:3], values[3:6], values[6:10], numbers[10])
+        return self._stepped
+
+    def _coast(self, state: RobotState) -> Estimate | None:
+        """Carry the velocity on by the IMU alone. This runs for most states, so it is plain arithmetic."""
+        dt, (w, x, y, z), gyro = self._sampler.period, state.quaternion.tolist(), state.gyro.tolist()
+        (vx, vy, vz), (ax, ay, az), (bx, by, bz) = self._velocity, state.accel.tolist(), self._bias
+        g = GRAVITY / (w * w + x * x + y * y + z * z or math.nan)
+        (p, q, r), (rx, ry, rz) = gyro, _IMU_POSITION
+        dp, dq, dr = p - self._gyro[0], q - self._gyro[1], r - self._gyro[2]
+        velocity = [
+            vx + dt * (ax - bx + 2 * g * (w * y - x * z) - q * vz + r * vy) - dq * rz + dr * ry,
+            vy + dt * (ay - by - 2 * g * (y * z + w * x) - r * vx + p * vz) - dr * rx + dp * rz,
+            vz + dt * (az - bz + 2 * g * (x * x + y * y) - GRAVITY - p * vy + q * vx) - dp * ry + dq * rx,
+        ]
+        if not math.hypot(*velocity) < LARGEST_OUTPUT:
+            return None
+        self._velocity, self._gyro, last = velocity, gyro, self._stepped
+        return Estimate(np.array(velocity), last.std, last.contacts, last.height)

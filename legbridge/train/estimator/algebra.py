@@ -6,14 +6,18 @@ term would cost more than the whole network.
 
 from __future__ import annotations
 
+import functools
+import itertools
 from typing import Callable
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-# The multiples of a leg's hip, thigh and calf angles whose sines and cosines span its kinematics.
-_ANGLE_SUMS = [(1, 0, 0), *((hip, 1, calf) for hip in (-1, 0, 1) for calf in (0, 1))]
+# The multiples of a leg's hip, thigh and calf angles whose sines and cosines span its kinematics and their cofactors.
+_ANGLE_SUMS = [
+    sums for sums in itertools.product((-1, 0, 1), (0, 1, 2), (-1, 0, 1, 2)) if (*sums[1:], sums[0]) > (0, 0, 0)
+]
 
 
 class Constants(nn.Module):
@@ -42,13 +46,19 @@ class Trigonometric(Constants):
 
     def __init__(self, formula: Callable[[np.ndarray], np.ndarray]) -> None:
         super().__init__()
-        sums = np.kron(np.eye(4), np.repeat(_ANGLE_SUMS, 2, axis=0))
-        phases = np.resize([0, np.pi / 2], len(sums))
-        q = np.random.default_rng(0).uniform(-np.pi, np.pi, (4 * len(sums), 12))
-        waves = np.column_stack([np.sin(q @ sums.T + phases), np.ones(len(q))])
-        factors = np.linalg.lstsq(waves, formula(q).reshape(len(q), -1), rcond=None)[0].round(9)
-        self.keep(sums=sums, phases=phases, factors=factors[:-1].T, offsets=factors[-1])
+        self.keep(**_fourier_series(formula))
 
     def forward(self, q: Tensor) -> Tensor:
         waves = torch.sin(nn.functional.linear(q, self.sums, self.phases))
         return nn.functional.linear(waves, self.factors, self.offsets).reshape(len(q), 4, -1)
+
+
+@functools.lru_cache(maxsize=None)
+def _fourier_series(formula: Callable[[np.ndarray], np.ndarray]) -> dict[str, np.ndarray]:
+    sums = np.kron(np.eye(4), np.repeat(_ANGLE_SUMS, 2, axis=0))
+    phases = np.resize([0, np.pi / 2], len(sums))
+    q = np.random.default_rng(0).uniform(-np.pi, np.pi, (2 * len(sums), 12))
+    waves = np.column_stack([np.ones(len(q)), np.sin(q @ sums.T + phases)])
+    fit = np.linalg.lstsq(waves, formula(q).reshape(len(q), -1), rcond=None)[0].round(9)
+    used = fit[1:].any(1)
+    return {"sums": sums[used], "phases": phases[used], "factors": fit[1:][used].T, "offsets": fit[0]}

@@ -17,15 +17,16 @@ from legbridge.core.robot import GO2, GRAVITY
 from legbridge.files.estimator import estimator_path
 from legbridge.files.model_file import IR_VERSION, OPSET, describe_model, load_model
 from legbridge.train.estimator.network import EstimatorNetwork
+from legbridge.train.estimator.physics import make_sample
 
 
 def export_network(network: EstimatorNetwork, provenance: Mapping[str, Any]) -> bytes:
     """The bytes of an estimator file. `provenance` says where the weights came from."""
     inputs, state = [], network.initial_state[None]
     for step in range(3):  # a robot that sinks under its weight, so that all parts of the graph matter
-        q, dq, tau = GO2.standing_pose + 0.004 * step, np.full(12, 0.2), np.resize([0.5, 1, 6], 12)
-        values = np.concatenate([[0.02], q, dq, tau, [1, 0.02, 0.01, 0.1], [0.1, 0, 0.2], [0.3, 0.1 * step, GRAVITY]])
-        sample = torch.tensor(values[None], dtype=torch.float32)
+        joints = GO2.standing_pose + 0.004 * step, np.full(12, 0.2), np.resize([0.5, 1, 6 + step], 12)
+        imu = [0.98, 0.02, 0.02, 0.197], [0.1, 0, 0.2], [0.3, 0.1 * step, GRAVITY]
+        sample = make_sample(0.02, *(torch.tensor(np.array([values]), dtype=torch.float32) for values in joints + imu))
         inputs.append({"sample": sample.numpy(), "state": state.numpy()})
         state = network(sample, state)[1].detach()
     stream = io.BytesIO()

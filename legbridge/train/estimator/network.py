@@ -1,34 +1,42 @@
-"""The learned filter: a Kalman filter on velocity and accelerometer bias, whose noises a small network sets.
+"""The learned filter: a Kalman filter whose noises a small recurrent network sets.
 
-The network sees one leg at a time, with the same weights for all, and the mean over the legs. It never outputs a
-velocity. It says how far to trust each foot and the accelerometer, and makes bounded corrections to both.
+The filter holds the velocity, the accelerometer's bias and the legs' compliance. The network sees one leg at a time,
+with the same weights for all, and the mean over the legs. It never outputs a velocity: it says how far to trust each
+foot and the accelerometer, and makes bounded corrections to both.
 """
 
 from __future__ import annotations
 
-import math
+import functools
 from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
+from legbridge.core.robot import GO2
 from legbridge.train.estimator.algebra import Constants
-from legbridge.train.estimator.physics import CUES, DOUBTS, LOAD_CUE, MIRROR, TRACE_SIZE, Evidence, Physics
+from legbridge.train.estimator.physics import CUES, DOUBTS, LOAD_CUE, MIRROR, TRACE_SIZES, Evidence, Physics
 
 WIDTH, MEMORY = 48, 16
 MAX_SLIP = 0.3  # m/s, the most that the network may add to a foot's reading
 BIAS_STD = 0.3  # m/s^2, of real Go2s' accelerometers
-BIAS_WALK = 0.03  # m/s^2 per root second; it also takes up the drift of the IMU's tilt
-REST_INFORMATION = 0.5  # s/m^2: a faint belief in standing still, which bounds the drift while no foot counts
-_FOOT_INFORMATION = 500.0  # s/m^2, at a network output of zero
-_ACCEL_NOISE = 0.02  # m^2/s^3, likewise
-_EXTRA_VARIANCE = 1e-4  # m^2/s^2, likewise
-_LARGEST_LOG = 9.0  # bounds the factor by which the network raises any of those
+COMPLIANCE_RANGE = (-1.0, 6.0)  # in `physics.COMPLIANCE_UNIT`
+COMPLIANCE_MEMORY = 700  # steps
+REST_INFORMATION = 0.005  # s^2/m^2: a faint belief in standing still, which bounds the drift while no foot counts
+_LEG_OUTPUTS = [MEMORY + 1, 3, 3 * DOUBTS + 3 + MEMORY]
+_LARGEST_LOG = 10.0  # bounds the factor by which the network raises its trust or a noise
+_NOISES = {
+    "accelerometer": 0.02,  # m^2/s^3
+    "bias": 1e-3,  # m^2/s^5; it also takes up the drift of the IMU's tilt
+    "plasticity": 0.3,  # the share of the feet's information that counts for compliance
+    "inflation": 1.0,  # of the filter's variance, whose errors are less independent than it assumes
+    "extra variance": 1e-4,  # m^2/s^2
+}
 
 
 class Belief(NamedTuple):
-    """The filter's memory. All but the last have shape (robots, 1, 3): each axis has its own covariance."""
+    """The filter's memory. All but the last have shape (robots, 1, 3): each axis is a filter of its own."""
 
     velocity: Tensor
     """Of the IMU, in the base frame, m/s."""
@@ -36,8 +44,26 @@ class Belief(NamedTuple):
     velocity_variance: Tensor
     covariance: Tensor
     bias_variance: Tensor
+    compliance: Tensor
+    compliance_information: Tensor
     memory: Tensor
-    """The network's, shape (robots, 4, MEMORY)."""
+    """The network's, shape (robots, 1, 4 MEMORY)."""
+
+
+class Judgement(NamedTuple):
+    """What the network makes of a sample."""
+
+    information: Tensor
+    """In each foot's reading: the inverse of its variance, (robots, 4, 3)."""
+    corrections: Tensor
+    """To each foot's reading, m/s, (robots, 4, 3)."""
+    amendment: Tensor
+    """To the accelerometer's integral, m/s, (robots, 1, 3)."""
+    noises: Tensor
+    """`_NOISES` on each axis, (robots, 1, 15)."""
+    contacts: Tensor
+    """Probabilities, (robots, 4, 1)."""
+    memory: Tensor
 
 
 class Opinion(NamedTuple):
@@ -46,122 +72,138 @@ class Opinion(NamedTuple):
     velocity: Tensor
     variance: Tensor
     contacts: Tensor
+    bias: Tensor
 
 
-class EstimatorNetwork(Constants):
-    """One step for many robots, on any device. An estimator file is this module, exported."""
+class Judge(Constants):
+    """The network."""
 
     def __init__(self) -> None:
         super().__init__()
-        self.physics = Physics()
-        inputs = CUES + 1 + 9 + MEMORY
-        self.first, self.second = nn.Linear(inputs, WIDTH), nn.Linear(WIDTH, WIDTH)
-        self.others = nn.Linear(WIDTH, WIDTH, bias=False)
-        self.recall, self.forget = nn.Linear(WIDTH, MEMORY), nn.Linear(WIDTH, MEMORY)
-        self.corrections = nn.Linear(WIDTH, 3 * DOUBTS + 3 + 1)
-        self.trust, self.plain_trust = nn.Linear(WIDTH, 3), nn.Linear(inputs, 3, bias=False)
-        self.inertia, self.noises = nn.Linear(WIDTH, 6), nn.Linear(WIDTH, 9)
-        self._start_classical()
-        variances = np.repeat([0, 0, 1, 0, BIAS_STD**2], 3)
+        # One cue is constant, so no layer needs a bias, which would triple its cost on the robot.
+        features, linear = CUES + 12 + MEMORY, functools.partial(nn.Linear, bias=False)
+        self.first, self.second, self.others = linear(features, WIDTH), linear(WIDTH, WIDTH), linear(WIDTH, WIDTH)
+        self.leg_head, self.body_head = linear(WIDTH, sum(_LEG_OUTPUTS)), linear(WIDTH, 6 + 3 * len(_NOISES))
+        self.plain_trust = linear(features, 3)
         self.keep(
-            initial_state=np.concatenate([np.zeros(TRACE_SIZE), variances, np.zeros(4 * MEMORY)]),
-            slip_scale=MAX_SLIP * MIRROR,
-            innovation_scale=MIRROR / 0.1,
-            sum_doubts=np.tile(np.eye(3), (DOUBTS + 1, 1)),
-            each_leg=np.ones((4, 1)),
-            noise_scales=np.repeat([_ACCEL_NOISE, 1, _EXTRA_VARIANCE], 3),
+            surprise_scale=MIRROR / 0.2,
+            belief_scale=np.tile(np.repeat([0.15, 0.5], 3), (4, 1)),
+            gate_offset=[*np.linspace(2, -4.5, MEMORY), 0],  # memories from a step to about a second
+            correction_scale=np.column_stack([np.ones((4, 3 * DOUBTS)), MAX_SLIP * MIRROR]),
+            sum_corrections=np.tile(np.eye(3), (DOUBTS + 1, 1)),
+            sum_aliasing=np.tile(np.eye(3), (2, 1)),
+            noise_scale=np.repeat(list(_NOISES.values()), 3),
+        )
+        with torch.no_grad():  # untrained, it trusts the feet that bear load and agree with it, and corrects nothing
+            for layer in (self.first, self.second):
+                nn.init.kaiming_normal_(layer.weight, nonlinearity="relu")
+            self.body_head.weight[:] = self.plain_trust.weight[:] = self.leg_head.weight[:-MEMORY] = 0
+            self.plain_trust.weight[:, LOAD_CUE] = 7.0
+            self.plain_trust.weight[:, CUES + 3 : CUES + 6] = -0.4
+
+    def forward(self, evidence: Evidence, belief: Belief, innovation: Tensor) -> Judgement:
+        surprise, memory = innovation * self.surprise_scale, belief.memory.reshape(-1, 4, MEMORY)
+        size = torch.log(surprise * surprise + 0.005)
+        believed = torch.cat([torch.log(belief.velocity_variance), belief.compliance], -1) * self.belief_scale
+        features = torch.cat([evidence.cues, torch.tanh(surprise), size, believed, memory], -1)
+        leg = torch.relu(self.first(features))
+        leg = torch.relu(self.second(leg) + self.others(leg.mean(1, keepdim=True)))
+
+        gates, trust, bounded = self.leg_head(leg).split(_LEG_OUTPUTS, -1)
+        forget, contacts = torch.sigmoid(gates + self.gate_offset).split([MEMORY, 1], -1)
+        shares, slip, recall = torch.tanh(bounded).split([3 * DOUBTS, 3, MEMORY], -1)
+        corrections = torch.cat([shares * evidence.doubts, slip], -1) * self.correction_scale
+        aliased, noises = self.body_head(leg.mean(1, keepdim=True)).split([6, 3 * len(_NOISES)], -1)
+        return Judgement(
+            information=torch.exp((trust + self.plain_trust(features)).clamp(max=_LARGEST_LOG)),
+            corrections=corrections @ self.sum_corrections,
+            amendment=(torch.tanh(aliased) * evidence.aliasing) @ self.sum_aliasing,
+            noises=torch.exp(noises.clamp(max=_LARGEST_LOG)) * self.noise_scale,
+            contacts=contacts,
+            memory=(memory + forget * (recall - memory)).reshape(-1, 1, 4 * MEMORY),
         )
 
-    @torch.no_grad()
-    def _start_classical(self) -> None:
-        """Untrained, it trusts the feet that bear load and agree with it, and corrects nothing."""
-        for layer in (self.first, self.second):
-            nn.init.kaiming_normal_(layer.weight, nonlinearity="relu")
-        for head in (self.corrections, self.trust, self.plain_trust, self.inertia, self.noises):
-            for values in head.parameters():
-                values.zero_()
-        self.plain_trust.weight[:, LOAD_CUE] = 3.0
-        self.plain_trust.weight[:, CUES + 4 : CUES + 7] = -0.8
-        self.forget.bias.copy_(torch.linspace(1, -5, MEMORY))  # time constants from 4 ms to 1.5 s
+
+class EstimatorNetwork(Constants):
+    """One step for many robots, on any device. An estimator file is this module, exported.
+
+    `mounting_error` is what calibration finds of one robot's IMU: a linear map from velocity, angular velocity and
+    acceleration to the error of the first. Training in simulation leaves it at zero.
+    """
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.physics, self.judge = Physics(), Judge()
+        self.mounting_error = nn.Parameter(torch.zeros(9, 3), requires_grad=False)
+        belief = np.repeat([0, 0, 1, 0, BIAS_STD**2, 0.5, 0], 3)
+        self.keep(
+            initial_state=np.concatenate([np.zeros(sum(TRACE_SIZES)), belief, np.zeros(4 * MEMORY)]),
+            to_origin=np.concatenate([np.eye(3), np.cross(GO2.imu_position, np.eye(3)), np.zeros((3, 3))]),
+        )
 
     def forward(self, sample: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
         """The estimate and the next state, for `sample` and `state`, each of shape (robots, size).
 
         `legbridge.core.estimator` lists the fields of samples and estimates. A robot starts from `initial_state`.
         """
-        trace, belief = self.unpack(state)
+        trace, belief = _unpack(state)
         now = self.physics.instant(sample)
         evidence = self.physics.evidence(now, trace)
-        opinion, belief = self.step(evidence, belief)
-        return self.estimate(evidence, opinion), self.pack(self.physics.trace(now), belief)
+        opinion, belief = self._step(evidence, belief)
+        return self._estimate(evidence, opinion), torch.cat([self.physics.trace(now), *belief], -1).flatten(1)
 
     def run(self, samples: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
         """The same as `forward` on each of `samples`, shape (steps, robots, size), but faster."""
         steps, robots = samples.shape[:2]
-        trace, belief = self.unpack(state)
+        trace, belief = _unpack(state)
         now = self.physics.instant(samples.flatten(0, 1))
         traces = torch.cat([trace, self.physics.trace(now)])
         evidence = self.physics.evidence(now, traces[:-robots])
         opinions = []
         for parts in zip(*(part.split(robots) for part in evidence)):
-            opinion, belief = self.step(Evidence(*parts), belief)
+            opinion, belief = self._step(Evidence(*parts), belief)
             opinions.append(opinion)
-        estimates = self.estimate(evidence, Opinion(*map(torch.cat, zip(*opinions))))
-        return estimates.reshape(steps, robots, -1), self.pack(traces[-robots:], belief)
+        estimates = self._estimate(evidence, Opinion(*map(torch.cat, zip(*opinions))))
+        return estimates.reshape(steps, robots, -1), torch.cat([traces[-robots:], *belief], -1).flatten(1)
 
-    @staticmethod
-    def unpack(state: Tensor) -> tuple[Tensor, Belief]:
-        trace, filtered, memory = state.split([TRACE_SIZE, 15, 4 * MEMORY], -1)
-        return trace, Belief(*filtered.reshape(-1, 5, 3).split(1, 1), memory.reshape(-1, 4, MEMORY))  # type: ignore[call-arg]
-
-    @staticmethod
-    def pack(trace: Tensor, belief: Belief) -> Tensor:
-        return torch.cat([trace, torch.cat(belief[:5], 1).flatten(1), belief.memory.flatten(1)], -1)
-
-    def step(self, evidence: Evidence, belief: Belief) -> tuple[Opinion, Belief]:
-        """Weigh one sample's evidence."""
-        dt, acceleration = evidence.dt, evidence.acceleration - belief.bias
-        half_step = acceleration * (0.5 * dt)
+    def _step(self, evidence: Evidence, belief: Belief) -> tuple[Opinion, Belief]:
+        dt, give = evidence.dt, evidence.give
+        half_step = (evidence.acceleration - belief.bias) * (0.5 * dt)
+        middle = (belief.velocity + half_step) @ evidence.turn
         # The feet report the mean velocity over the interval, which is that of its middle.
-        middle = belief.velocity @ evidence.turn + half_step
-        innovation = evidence.seen - middle
-
-        surprise = innovation * self.innovation_scale
-        shared = torch.cat([evidence.log_dt, torch.log(belief.velocity_variance * 1e3) * 0.3], -1)
-        inputs = [evidence.cues, shared[..., :1] * self.each_leg, torch.tanh(surprise * 0.5)]
-        inputs += [torch.log(surprise * surprise + 0.02) * 0.5, shared[..., 1:] * self.each_leg, belief.memory]
-        features = torch.cat(inputs, -1)
-        leg = torch.relu(self.first(features))
-        leg = torch.relu(self.second(leg) + self.others(leg.mean(1, keepdim=True)))
-        body = leg.mean(1, keepdim=True)
-        # With the interval inside the gate, the memory's time constants are the same at any rate.
-        gate = torch.sigmoid(self.forget(leg) + evidence.log_dt)
-        memory = belief.memory + gate * (torch.tanh(self.recall(leg)) - belief.memory)
-
-        shares, slip, contacts = torch.tanh(self.corrections(leg)).split([3 * DOUBTS, 3, 1], -1)
-        corrections = torch.cat([shares * evidence.doubts, slip * self.slip_scale], -1) @ self.sum_doubts
-        log_trust = (self.trust(leg) + self.plain_trust(features)).clamp(max=_LARGEST_LOG)
-        information = torch.exp(log_trust + (evidence.log_dt + math.log(_FOOT_INFORMATION / 100)))
-        noises = torch.exp(self.noises(body).clamp(max=_LARGEST_LOG)) * self.noise_scales
-        accel_noise, inflation, extra_variance = noises.split(3, -1)
-        # At low rates the accelerometer is aliased: a spike in it is mostly vibration, and may be discounted.
-        discount, lead = torch.tanh(self.inertia(body)).split(3, -1)
-        amendment = (lead * evidence.acceleration_step - discount * half_step * 100) * dt
+        innovation = evidence.seen - belief.compliance * give - middle
+        judgement = self.judge(evidence, belief, innovation)
+        accel_noise, bias_noise, plasticity, inflation, extra_variance = judgement.noises.split(3, -1)
 
         covariance = belief.covariance - dt * belief.bias_variance
         variance = belief.velocity_variance + dt * (accel_noise - belief.covariance - covariance)
-        rest = REST_INFORMATION * dt
-        total = information.sum(1, keepdim=True) + rest
-        pull = (information * (innovation + corrections)).sum(1, keepdim=True) - rest * middle - total * amendment
-        shrink = 1 + variance * total
+        innovation = innovation + judgement.corrections - judgement.amendment
+        information = judgement.information.sum(1, keepdim=True) + REST_INFORMATION
+        pull = (judgement.information * innovation).sum(1, keepdim=True) - REST_INFORMATION * middle
+        shrink = 1 + variance * information
         variance, shrunk = variance / shrink, covariance / shrink
-        velocity = middle + half_step + amendment + variance * pull
-        bias_variance = belief.bias_variance + BIAS_WALK**2 * dt - shrunk * covariance * total
-        belief = Belief(velocity, belief.bias + shrunk * pull, variance, shrunk, bias_variance, memory)
-        return Opinion(velocity, variance * inflation + extra_variance, contacts), belief
+        update = variance * pull
+        velocity, bias = middle + half_step + judgement.amendment + update, belief.bias + shrunk * pull
+        bias_variance = belief.bias_variance + dt * bias_noise - shrunk * covariance * information
 
-    @staticmethod
-    def estimate(evidence: Evidence, opinion: Opinion) -> Tensor:
-        contacts = (0.5 * opinion.contacts + 0.5).transpose(1, 2)
-        height = evidence.lowest - contacts @ evidence.lift / (contacts.sum(-1, keepdim=True) + 0.05)
-        return torch.cat([opinion.velocity - evidence.lever, opinion.variance.sqrt(), contacts, height], -1).flatten(1)
+        # Recursive least squares on what is left of the innovation.
+        weight = judgement.information * give * plasticity
+        known = belief.compliance_information * (1 - 1 / COMPLIANCE_MEMORY) + (weight * give).sum(1, keepdim=True)
+        compliance = belief.compliance + (weight * (innovation - update)).sum(1, keepdim=True) / (known + 1)
+        compliance = compliance.clamp(*COMPLIANCE_RANGE)
+        opinion = Opinion(velocity, variance * inflation + extra_variance, judgement.contacts, bias)
+        return opinion, Belief(velocity, bias, variance, shrunk, bias_variance, compliance, known, judgement.memory)
+
+    def _estimate(self, evidence: Evidence, opinion: Opinion) -> Tensor:
+        motion = torch.cat([opinion.velocity, evidence.gyro, evidence.acceleration], -1)
+        velocity = motion @ (self.to_origin + self.mounting_error)
+        contacts = opinion.contacts.reshape(-1, 1, 4)
+        # The ground is where the feet in contact are; with none, it is taken to be under the lowest.
+        ground = contacts @ evidence.lift / (contacts.sum(-1, keepdim=True) + 0.05)
+        height = evidence.lowest + GO2.foot_radius - ground
+        return torch.cat([velocity, opinion.variance.sqrt(), contacts, height, opinion.bias], -1).flatten(1)
+
+
+def _unpack(state: Tensor) -> tuple[Tensor, Belief]:
+    trace, *belief = state[:, None].split([sum(TRACE_SIZES), *[3] * 7, 4 * MEMORY], -1)
+    return trace, Belief(*belief)
