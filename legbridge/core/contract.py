@@ -8,7 +8,7 @@ from typing import Any, Mapping
 
 from legbridge.core.errors import InputError
 from legbridge.core.parameters import Declaration
-from legbridge.core.robot import GO2, JOINT_NAMES
+from legbridge.core.robot import JOINT_NAMES
 from legbridge.core.terms import Bounds, History, Term, bounds, from_mapping, joint_names, number, numbers, settle
 
 __all__ = ["ActionFilter", "Contract", "History", "Term"]
@@ -68,7 +68,7 @@ class Contract:
             self,
             period=number("period", self.period, 0.002, 0.2, "s"),
             joints=joint_names("joints", self.joints),
-            default_pose=numbers("default_pose", self.default_pose, 12),
+            default_pose=numbers("default_pose", self.default_pose, 12, unit="rad", low=-5, high=5),
             kp=numbers("kp", self.kp, 12, unit="N m/rad", low=0.1, high=500),
             kd=numbers("kd", self.kd, 12, unit="N m s/rad", low=0, high=20),
             action_scale=numbers("action_scale", self.action_scale, 12, unit="rad", low=-10, high=10),
@@ -86,12 +86,6 @@ class Contract:
             settle(self, action_offset=None if offset == self.default_pose else offset)
         if self.history.layout == "frame" and any(term.history for term in self.observation):
             raise InputError("a term has a history of its own, which needs history.layout: term")
-        for motor, angle in zip(self.motors, self.default_pose):
-            if not GO2.q_min[motor] <= angle <= GO2.q_max[motor]:
-                raise InputError(
-                    f"default_pose puts {JOINT_NAMES[motor]} at {angle:g} rad, outside the Go2's {GO2.q_min[motor]:g} "
-                    f"to {GO2.q_max[motor]:g}; check the joint order, and that the policy is for this robot"
-                )
 
     @property
     def motors(self) -> list[int]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from typing import Any, Sequence
 
 import numpy as np
@@ -70,6 +71,16 @@ class BundlePolicy:
             contract = Contract.from_dict(model.description)
         except InputError as error:
             raise InputError(f"its contract is damaged: {error}. Import or export the policy again") from None
+        self._adopt(contract)
+
+    def with_contract(self, contract: Contract) -> BundlePolicy:
+        """A fresh policy with this one's network and `sha256`, for trying another contract of the same size."""
+        other = copy.copy(self)
+        other._network = copy.copy(self._network)
+        other._adopt(contract)
+        return other
+
+    def _adopt(self, contract: Contract) -> None:
         if contract.observation_size != self._network.input_size:
             raise InputError(
                 f"its network takes {self._network.input_size} values, but its contract's observation has "
