@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import argparse
+import re
 import sys
 from typing import Any, ClassVar, Generic, Sequence, TypeVar
 
+import rclpy
 from rcl_interfaces.msg import FloatingPointRange, IntegerRange, ParameterDescriptor, SetParametersResult
 from rclpy.context import Context
 from rclpy.parameter import Parameter
@@ -14,6 +16,7 @@ from legbridge.core.errors import InputError, LegbridgeError
 from legbridge.core.parameters import Declaration, declarations, flatten, updated
 from legbridge.files.parameters import apply_values, parse_assignments, read_values
 from legbridge.files.resources import shipped
+from legbridge.ros.network import current_domain, discovery_harms_robot
 from legbridge.ros.node import Node, StopSignal, ros_context
 
 T = TypeVar("T")
@@ -35,7 +38,8 @@ class ConfiguredNode(Node, Generic[T]):
         values = read_values(
             self.KIND, self.NAME, [shipped(self.CONFIG), *files], self.get_namespace(), self.get_name()
         )
-        values.update(parse_assignments(self.KIND, [one.replace(f"{self.get_name()}:", "", 1) for one in assignments]))
+        own = re.compile(f"^{self.get_name()}:(?!=)")  # as in -p bridge:rate:=200
+        values.update(parse_assignments(self.KIND, [own.sub("", assignment) for assignment in assignments]))
         self.settings: T = apply_values(self.KIND(), values)
         self._declarations = declarations(self.KIND)
         for name, value in flatten(self.settings).items():
@@ -47,11 +51,20 @@ class ConfiguredNode(Node, Generic[T]):
             self.add_pre_set_parameters_callback(self._as_declared)
         self.start()
 
+    @classmethod
+    def check_environment(cls) -> None:
+        """Refuse with `InputError` before the node has said a word on the network."""
+        current_domain()
+        if discovery_harms_robot(rclpy.get_rmw_implementation_identifier()):
+            raise InputError(
+                "this distribution's Fast DDS would crash the robot's DDS; 'legbridge doctor' has the remedy"
+            )
+
     def start(self) -> None:
         """Create the node's topics, services and jobs from `settings`."""
 
-    def retune(self, settings: T) -> None:
-        """Take over new values of live parameters, or refuse with `InputError`. `self.settings` has the old ones."""
+    def retune(self, settings: T, changed: set[str]) -> None:
+        """Take over new values of the live parameters named in `changed`, or refuse with `InputError`."""
 
     def _as_declared(self, parameters: list[Parameter]) -> list[Parameter]:
         """So that a parameter set to 1 reads back as 1.0."""
@@ -67,7 +80,7 @@ class ConfiguredNode(Node, Generic[T]):
         changes = {one.name: one.value for one in parameters if one.name in self._declarations}
         try:
             settings = updated(self.settings, changes)
-            self.retune(settings)
+            self.retune(settings, set(changes))
         except LegbridgeError as error:
             self.get_logger().warning(f"change refused: {error}")
             return SetParametersResult(successful=False, reason=str(error))
@@ -93,6 +106,7 @@ class ConfiguredNode(Node, Generic[T]):
             parser.error(f"unknown argument {rest[0]}; ROS arguments go after --ros-args")
         stop = StopSignal()
         try:
+            cls.check_environment()
             with ros_context(rest) as context:
                 node = cls(context, ours.params_file, ours.param)
                 try:

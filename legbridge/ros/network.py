@@ -3,9 +3,13 @@
 from __future__ import annotations
 
 import os
+import re
 import shlex
 import socket
 from contextlib import suppress
+from importlib import metadata
+from pathlib import Path
+from typing import Mapping
 
 from legbridge.core.errors import InputError, LegbridgeError
 from legbridge.files.resources import shipped
@@ -13,6 +17,7 @@ from legbridge.files.resources import shipped
 ROBOT_DOMAIN = 0
 _HIGHEST_DOMAIN = 232
 _CANDIDATES = range(42, 102)  # above 101, a domain's ports are among Linux's ephemeral ones
+_DISTRIBUTIONS = ((8, "kilted"), (7, "jazzy"), (4, "iron"), (3, "humble"), (0, "foxy"))  # by rclpy's major version
 _reservations: list[socket.socket] = []
 
 
@@ -22,6 +27,24 @@ def current_domain() -> int:
     if not text.isdecimal() or int(text) > _HIGHEST_DOMAIN or text != str(int(text)):  # rcl reads 010 as octal
         raise InputError(f"ROS_DOMAIN_ID must be a whole number from 0 to {_HIGHEST_DOMAIN}, not {text!r}")
     return int(text)
+
+
+def distribution() -> str:
+    """The name of the ROS 2 distribution. Later ones sort after earlier ones."""
+    with suppress(metadata.PackageNotFoundError):
+        major = int(metadata.version("rclpy").partition(".")[0])
+        return os.environ.get("ROS_DISTRO") or next(name for first, name in _DISTRIBUTIONS if major >= first)
+    return os.environ.get("ROS_DISTRO", "")
+
+
+def discovery_harms_robot(middleware: str) -> bool:
+    """From Kilted on, Fast DDS announces types in a way that crashes Cyclone DDS 0.10.2, unless a profile stops it."""
+    if "fastrtps" not in middleware or current_domain() != ROBOT_DOMAIN or distribution() < "kilted":
+        return False
+    profile = os.environ.get("FASTDDS_DEFAULT_PROFILES_FILE") or os.environ.get("FASTRTPS_DEFAULT_PROFILES_FILE", "")
+    with suppress(OSError):
+        return not re.search(r"type_propagation</name>\s*<value>disabled", Path(profile).read_text(errors="replace"))
+    return True
 
 
 def free_domain() -> int:
@@ -56,7 +79,7 @@ def simulation_environment(domain: int | None = None) -> dict[str, str]:
     return {**environment, **{name: value for name, value in overruled.items() if name in os.environ}}
 
 
-def joining_instructions(environment: dict[str, str]) -> str:
+def joining_instructions(environment: Mapping[str, str]) -> str:
     exports = " ".join(f"{name}={shlex.quote(value)}" for name, value in environment.items())
     domain = environment["ROS_DOMAIN_ID"]
     return (

@@ -18,15 +18,19 @@ from std_srvs.srv import Trigger
 
 from legbridge.core.errors import InputError
 from legbridge.ros.messages import message_type
+from legbridge.ros.topics import Topic
 from legbridge.ros.waiting import HAS_WAIT_SET, ExecutorWaiter, WaitSetWaiter
+from legbridge.wire.cdr import MalformedMessage
 
-LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 _LONGEST_WAIT = 0.1  # s; a signal is seen only between waits
 
 
-def best_effort(depth: int) -> QoSProfile:
-    """For a subscription that matches every kind of writer and acknowledges nothing."""
-    return QoSProfile(depth=depth, reliability=ReliabilityPolicy.BEST_EFFORT)
+def _qos(topic: Topic, lossy: bool) -> QoSProfile:
+    return QoSProfile(
+        depth=topic.depth,
+        reliability=ReliabilityPolicy.BEST_EFFORT if lossy else ReliabilityPolicy.RELIABLE,
+        durability=DurabilityPolicy.TRANSIENT_LOCAL if topic.latched else DurabilityPolicy.VOLATILE,
+    )
 
 
 class StopSignal:
@@ -65,7 +69,7 @@ class _Job:
 
 
 class Node(rclpy.node.Node):
-    """Message types go by names such as ``unitree_go/LowState``. All callbacks and jobs run in the calling thread."""
+    """All callbacks and jobs run in the thread that calls `spin_once`."""
 
     slack = 0.0
     """How long a job may wait for a message to wake the loop, s. That spares a wake-up of its own."""
@@ -83,13 +87,21 @@ class Node(rclpy.node.Node):
         self._next_job = 0.0
         self._waiter: ExecutorWaiter | WaitSetWaiter | None = None
 
-    def publisher(self, kind: str, topic: str, qos: QoSProfile | int = 10) -> Callable[[Any], None]:
+    def publisher(self, topic: Topic) -> Callable[[Any], None]:
         """A function that publishes CDR bytes, or a typed message of an installed package."""
-        return self.create_publisher(message_type(kind), topic, qos).publish
+        return self.create_publisher(message_type(topic.kind), topic.name, _qos(topic, lossy=False)).publish
 
-    def subscribe(self, kind: str, topic: str, callback: Callable[[bytes], object], qos: QoSProfile | int = 10) -> Any:
-        """Hand each message to `callback` as CDR bytes."""
-        return self.create_subscription(message_type(kind), topic, callback, qos, callback_group=self._group, raw=True)
+    def subscribe(self, topic: Topic, callback: Callable[[bytes], object]) -> Any:
+        """Hand each message to `callback` as CDR bytes. One that it finds malformed is reported and dropped."""
+
+        def receive(data: bytes) -> None:
+            try:
+                callback(data)
+            except MalformedMessage as error:
+                self.get_logger().warning(f"{topic.name}: {error}", throttle_duration_sec=5.0)
+
+        kind, qos = message_type(topic.kind), _qos(topic, topic.lossy)
+        return self.create_subscription(kind, topic.name, receive, qos, callback_group=self._group, raw=True)
 
     def serve(self, name: str, action: Callable[[], tuple[bool, str]]) -> None:
         """Offer a std_srvs/Trigger service. `action` gives its success and message."""
@@ -105,10 +117,13 @@ class Node(rclpy.node.Node):
         self._jobs.append(_Job(period, work, time.monotonic()))
         self._next_job = 0.0
 
-    def wake_only_for(self, *subscriptions: Any) -> None:
-        """Use a bare wait set where rclpy has one. The node must then do without ROS timers and service clients."""
+    def wake_only_for(self, *subscriptions: Any, poll_period: float = 0.02) -> None:
+        """Use a bare wait set where rclpy has one. Other topics and the services then wait up to `poll_period` seconds.
+
+        The node gets no ROS timers and no replies to its own calls.
+        """
         if HAS_WAIT_SET:
-            self._waiter = WaitSetWaiter(self, subscriptions)
+            self._waiter = WaitSetWaiter(self, subscriptions, poll_period)
 
     def stamp(self) -> float:
         """ROS time, s, which follows ``use_sim_time``."""
@@ -116,6 +131,10 @@ class Node(rclpy.node.Node):
         if isinstance(self._waiter, WaitSetWaiter) and clock.ros_time_is_active:
             self._waiter.poll()  # for the newest /clock
         return clock.now().nanoseconds * 1e-9
+
+    def arrival(self) -> int:
+        """When the message in hand arrived, in ns of system time. A polled one may have waited since."""
+        return (self._waiter and self._waiter.arrival) or time.time_ns()
 
     def full_name(self, name: str) -> str:
         """The topic `name` as an absolute one, before remapping."""

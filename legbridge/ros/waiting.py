@@ -9,14 +9,14 @@ from rclpy.executors import SingleThreadedExecutor
 from rclpy.impl.implementation_singleton import rclpy_implementation as _rclpy
 from rclpy.node import Node
 
-POLL_PERIOD = 0.02
-"""The longest that a message or call which is not urgent waits in a `WaitSetWaiter`, s."""
 HAS_WAIT_SET = hasattr(_rclpy, "WaitSet")
 """False on Foxy."""
 
 
 class ExecutorWaiter:
     """Public interfaces alone, so it works on any distribution and serves timers and clients too."""
+
+    arrival = 0
 
     def __init__(self, node: Node) -> None:
         self._executor = SingleThreadedExecutor(context=node.context)
@@ -34,12 +34,14 @@ class WaitSetWaiter:
     task. That costs more than the estimator and the policy together.
     """
 
-    def __init__(self, node: Node, urgent: Sequence[Any]) -> None:
-        self._node, self._urgent = node, urgent
+    def __init__(self, node: Node, urgent: Sequence[Any], poll_period: float) -> None:
+        self._node, self._urgent, self._poll_period = node, urgent, poll_period
         self._urgent_set = self._wait_set(len(urgent), 0)
         self._polled: tuple[list[Any], list[Any]] = ([], [])
         self._polled_set: Any = None
         self._next_poll = 0.0
+        self.arrival = 0
+        """When the message in hand arrived, in ns of system time; 0 if the middleware does not say."""
 
     def _wait_set(self, subscriptions: int, services: int) -> Any:
         return _rclpy.WaitSet(subscriptions, 0, 0, 0, services, 0, self._node.context.handle)
@@ -50,17 +52,15 @@ class WaitSetWaiter:
         wait_set.clear_entities()
         for subscription in self._urgent:
             wait_set.add_subscription(subscription.handle)
-        wait_set.wait(int(min(max(timeout, 0.0), POLL_PERIOD) * 1e9))
+        wait_set.wait(int(min(max(timeout, 0.0), self._poll_period) * 1e9))
         for subscription in self._urgent:
-            taken = subscription.handle.take_message(subscription.msg_type, subscription.raw)
-            if taken is not None:
-                subscription.callback(taken[0])
+            self._drain(subscription)
         if time.monotonic() >= self._next_poll:
             self.poll()
 
     def poll(self) -> None:
         """Run the callbacks of all that is not urgent."""
-        self._next_poll = time.monotonic() + POLL_PERIOD
+        self._next_poll = time.monotonic() + self._poll_period
         subscriptions = [one for one in self._node.subscriptions if one not in self._urgent]
         services = list(self._node.services)
         if (subscriptions, services) != self._polled:
@@ -80,18 +80,18 @@ class WaitSetWaiter:
         ready = {*wait_set.get_ready_entities("subscription"), *wait_set.get_ready_entities("service")}
         for subscription in subscriptions:
             if subscription.handle.pointer in ready:
-                _drain(subscription)
+                self._drain(subscription)
         for service in services:
             if service.handle.pointer in ready:
                 request, header = service.handle.service_take_request(service.srv_type.Request)
                 if header is not None:
                     service.send_response(service.callback(request, service.srv_type.Response()), header)
 
-
-def _drain(subscription: Any) -> None:
-    take, kind, raw = subscription.handle.take_message, subscription.msg_type, subscription.raw
-    for _ in range(subscription.qos_profile.depth):  # bounded, so that a flood cannot hold up the loop
-        taken = take(kind, raw)
-        if taken is None:
-            return
-        subscription.callback(taken[0])
+    def _drain(self, subscription: Any) -> None:
+        take, kind, raw = subscription.handle.take_message, subscription.msg_type, subscription.raw
+        for _ in range(subscription.qos_profile.depth):  # bounded, so that a flood cannot hold up the loop
+            taken = take(kind, raw)
+            if taken is None:
+                return
+            self.arrival = taken[1]["received_timestamp"]
+            subscription.callback(taken[0])

@@ -1,0 +1,7 @@
+"""A simulated Go2 with the bridge and the watchdog, on loopback. List the arguments with --show-args."""
+
+from legbridge.ros.launch_files import bridge_launch
+
+
+def generate_launch_description():
+    return bridge_launch("sim.launch.py", simulated=True)

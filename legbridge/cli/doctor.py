@@ -1,0 +1,94 @@
+"""Check this machine, the network and the robot, and change nothing. Exits with 1 if anything fails."""
+
+from __future__ import annotations
+
+import argparse
+import importlib.util
+import platform
+from pathlib import Path
+from typing import Iterator
+
+from legbridge.cli.nodes import add_options, checked_options
+from legbridge.core.errors import LegbridgeError
+from legbridge.core.events import Level
+from legbridge.core.guards import GuardParameters
+from legbridge.ros import findings
+from legbridge.ros.findings import Finding
+from legbridge.ros.network import discovery_harms_robot, distribution
+from legbridge.train.probe import probe_gpu
+
+EXAMPLE = "legbridge doctor --policy policy.onnx"
+_OPTIONS = ("policy", "estimator", "params", "namespace")
+_MARKS = {Level.OK: "ok", Level.WARN: "warn", Level.ERROR: "FAIL"}
+_ROUTES = Path("/proc/net/route")
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_options(parser, _OPTIONS)
+
+
+def _network(namespace: str, guards: GuardParameters) -> Iterator[Finding]:
+    try:
+        import rclpy
+
+        from legbridge.ros.examination import Examination
+        from legbridge.ros.messages import message_type
+        from legbridge.ros.node import ros_context
+    except ImportError as error:
+        remedy = (
+            "source your ROS 2 installation's setup.bash; or, to simulate, pip install '.[ros]' in legbridge's folder"
+        )
+        yield Finding("ros", Level.ERROR, f"cannot be loaded ({str(error).splitlines()[0]})", remedy)
+        return
+    yield Finding(
+        "ros", Level.OK, f"{distribution() or 'an unknown distribution'}, on Python {platform.python_version()}"
+    )
+    implementation = rclpy.get_rmw_implementation_identifier()
+    yield findings.middleware(implementation)
+    yield findings.domain()
+    yield findings.interface(_ROUTES.read_text() if _ROUTES.exists() else "", implementation)
+    if discovery_harms_robot(implementation):
+        return
+    try:
+        for kind in ("unitree_go/LowState", "unitree_api/Request", "tf2_msgs/TFMessage"):
+            message_type(kind)
+        installed = importlib.util.find_spec("unitree_go")
+        yield Finding(
+            "messages", Level.OK, "unitree_go is installed" if installed else "built-in types stand in for unitree_go"
+        )
+        with ros_context() as context:
+            node = Examination(context, namespace, guards)
+            try:
+                yield from node.findings()
+            finally:
+                node.destroy_node()
+    except LegbridgeError as error:
+        yield Finding("ros", Level.ERROR, *str(error).rsplit("; ", 1))
+
+
+def _gpu() -> Finding:
+    """Only training uses one, so its absence is no failure."""
+    if importlib.util.find_spec("torch") is None:
+        return Finding("gpu", Level.OK, "not tried: only training uses one, and torch is not installed")
+    probe = probe_gpu()
+    if probe.works:
+        return Finding("gpu", Level.OK, probe.finding)
+    return Finding("gpu", Level.WARN, f"training will use the CPU: {probe.finding}", probe.remedy)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    options, bridge, policy, estimator = checked_options(arguments, _OPTIONS)
+
+    def examine() -> Iterator[Finding]:
+        yield findings.inference(policy, estimator)
+        yield from _network(options.namespace, bridge.guards)
+        yield _gpu()
+
+    failures = 0
+    for name, level, text, remedy in examine():
+        failures += level == Level.ERROR
+        print(f"{_MARKS[level]:<5} {name:<11} {text}", flush=True)
+        if level != Level.OK:
+            print(f"{'':<17} remedy: {remedy}", flush=True)
+    print(f"{failures} of the checks failed." if failures else "No check failed.")
+    return int(failures > 0)

@@ -1,0 +1,31 @@
+"""Run what robot.launch.py starts, with no need for ros2 launch."""
+
+from __future__ import annotations
+
+import argparse
+import time
+
+from legbridge.cli.nodes import add_options, checked_options
+from legbridge.ros import launching
+from legbridge.ros.network import current_domain
+from legbridge.ros.processes import Processes
+
+EXAMPLE = "legbridge robot --policy policy.onnx --shadow"
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_options(parser, launching.ROBOT_OPTIONS)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    options, *_ = checked_options(arguments, launching.ROBOT_OPTIONS)
+    nodes, domain = launching.nodes(options, simulated=False), current_domain()
+
+    from legbridge.ros.node import StopSignal
+
+    stop = StopSignal()
+    print(f"Listening in DDS domain {domain}. Ctrl-C ends this, and lets a robot that we hold sink down.", flush=True)
+    with Processes(nodes, {}) as processes:
+        while not (stop.received or processes.over()):
+            time.sleep(0.1)
+    return processes.status

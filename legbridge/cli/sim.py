@@ -1,0 +1,93 @@
+"""Run what sim.launch.py starts, with a live status line and a closing summary."""
+
+from __future__ import annotations
+
+import argparse
+import importlib.util
+import math
+import os
+import shutil
+import sys
+from contextlib import suppress
+
+from legbridge.cli.nodes import add_options, checked_options
+from legbridge.core.errors import InputError
+from legbridge.files.parameters import load_parameters
+from legbridge.files.resources import shipped
+from legbridge.ros import launching, topics
+from legbridge.ros.network import joining_instructions, simulation_environment
+from legbridge.ros.processes import Processes
+
+EXAMPLE = "legbridge sim --duration 15 --command 0.5 0 0"
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--command",
+        nargs=3,
+        type=float,
+        metavar=("VX", "VY", "WZ"),
+        help="stand up and walk at this velocity (m/s, m/s, rad/s); without it the robot waits for an operator",
+    )
+    parser.add_argument(
+        "--duration", type=float, default=math.inf, metavar="S", help="seconds; until Ctrl-C by default"
+    )
+    add_options(parser, launching.SIM_OPTIONS)
+
+
+def _check(arguments: argparse.Namespace, options: launching.Options) -> None:
+    if not arguments.duration > 0:
+        raise InputError(f"--duration must be above 0 seconds, not {arguments.duration:g}")
+    if not all(map(math.isfinite, arguments.command or ())):
+        raise InputError("--command must be three finite numbers, such as 0.5 0 0")
+    for module in ("rclpy", "mujoco", *(["viser"] if options.view else [])):
+        if importlib.util.find_spec(module) is None:
+            raise ModuleNotFoundError(name=module)
+
+    from legbridge.sim.parameters import SimParameters
+
+    load_parameters(SimParameters, "sim", [shipped("config/sim.yaml"), options.params], namespace=options.namespace)
+
+
+def _show(text: str, end: str = "\n") -> None:
+    with suppress(OSError):  # the terminal may have gone, and the nodes must still be stopped in order
+        print(f"\r\033[K{text}" if sys.stdout.isatty() else text, end=end, flush=True)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    options, bridge, *_ = checked_options(arguments, launching.SIM_OPTIONS)
+    _check(arguments, options)
+    nodes, environment = launching.nodes(options, simulated=True), simulation_environment()
+    os.environ.update(environment)
+
+    from legbridge.logs.merge import add_topic
+    from legbridge.ros.node import StopSignal, ros_context
+    from legbridge.ros.observer import Observer
+
+    _show(joining_instructions(environment))
+    if arguments.command is None:
+        _show("The robot waits for an operator, such as 'legbridge drive' there. Ctrl-C ends the simulation.")
+    stop, record = StopSignal(), options.record or bridge.record.path
+    with Processes(nodes, environment) as processes, ros_context() as context:
+        observer = Observer(context, options.namespace, arguments.command, keep_truth=bool(record))
+        if sys.stdout.isatty():
+            observer.every(0.1, lambda: _show(observer.status_line()[: shutil.get_terminal_size().columns - 1], ""))
+        else:
+            observer.every(1.0, lambda: observer.elapsed and _show(observer.status_line()))
+        while not (stop.received or observer.elapsed >= arguments.duration or processes.over()):
+            observer.spin_once()
+        summary, failed, truth_topic = (
+            observer.summary(),
+            bool(observer.trouble()),
+            observer.full_name(topics.TRUTH.name),
+        )
+        observer.destroy_node()
+    if processes.status == 2:
+        return 2
+    if observer.truth:
+        try:
+            add_topic(record, truth_topic, topics.TRUTH.kind, observer.truth)
+        except InputError as error:
+            _show(f"warning: {error}")
+    _show(summary)
+    return int(failed or processes.status)

@@ -1,0 +1,245 @@
+"""The bridge node, which carries messages between ROS and `runtime.bridge.Bridge`."""
+
+from __future__ import annotations
+
+import os
+import secrets
+import sys
+import time
+from collections import deque
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from pathlib import Path
+from typing import Callable
+
+from rclpy.parameter import Parameter
+
+from legbridge.core.bridge_parameters import BridgeParameters
+from legbridge.core.errors import InputError
+from legbridge.core.events import Event, Level, Status
+from legbridge.core.modes import Action, Mode
+from legbridge.core.parameters import flatten
+from legbridge.files.estimator import Estimator
+from legbridge.files.policy import Policy
+from legbridge.logs.recorder import Recorder
+from legbridge.ros import topics
+from legbridge.ros.configured import ConfiguredNode
+from legbridge.ros.network import ROBOT_DOMAIN, current_domain
+from legbridge.ros.node import StopSignal
+from legbridge.ros.realtime import Collector, schedule
+from legbridge.ros.reporting import diagnostics_publisher, log_event
+from legbridge.ros.telemetry import Telemetry
+from legbridge.ros.velocity_input import VelocityInput
+from legbridge.runtime.bridge import Bridge
+from legbridge.wire import cdr
+from legbridge.wire.standard import decode_string, encode_string, encode_twist
+
+_STALE_COMMAND = 0.05  # s; if the process was paused for longer, the watchdog may have taken over
+_EVENTS = topics.Topic("~/events", "std_msgs/String", "In recordings only: each line of the log.")
+
+
+def _log_folder() -> Path:
+    home = Path(os.environ.get("ROS_HOME") or "~/.ros")
+    return Path(os.environ.get("ROS_LOG_DIR") or home / "log") / "legbridge"
+
+
+class BridgeNode(ConfiguredNode[BridgeParameters]):
+    """Estimate a Go2's velocity and, when an operator asks, take it over and walk it with a policy."""
+
+    NAME, KIND, CONFIG = "bridge", BridgeParameters, "config/bridge.yaml"
+    slack = 0.004
+
+    def start(self) -> None:
+        settings = self.settings
+        if settings.follow_trainer and current_domain() == ROBOT_DOMAIN:
+            raise InputError("follow_trainer is for simulation, and DDS domain 0 is for real robots; set it to false")
+        policy, estimator = Policy.load(settings.policy or None), Estimator.load(settings.estimator or None)
+        self._bridge = Bridge(settings, policy, estimator, secrets.randbits(31))
+        self._latencies: list[float] = []
+        self._announced = ""
+        self._loading = False
+        hashes = {"policy_sha256": policy.sha256, "estimator_sha256": estimator.sha256}
+        self._recorder = Recorder(
+            record=settings.record.path or None,
+            black_box=(settings.record.folder or _log_folder()) if settings.record.black_box else None,
+            metadata={"parameters": flatten(settings), **hashes},
+            warn=lambda text: self.get_logger().warning(text),
+            inform=lambda text: self.get_logger().info(text),
+        )
+        self._record_state, self._record_command = self._recording(topics.LOWSTATE), self._recording(topics.LOWCMD)
+        self._record_mode, self._record_event = self._recording(topics.MODE), self._recording(_EVENTS)
+        self._record_velocity = self._recording(topics.CMD_VEL, self.arrival)
+        self._record_other_command = self._recording(topics.LOWCMD, self.arrival)
+        self._telemetry = Telemetry(self, settings, self._recording(topics.ODOM))
+        self._send_mode, self._report = self.publisher(topics.MODE), diagnostics_publisher(self)
+        self._connect_operator()
+        self._connect_robot()
+        self._warnings = schedule(settings.realtime.priority, settings.realtime.cpus)
+        for warning in self._warnings:
+            self._note(Level.WARN, "realtime", warning)
+        self._collector = Collector()
+        self.every(1 / settings.publish.diagnostics_rate, self._publish_diagnostics)
+        self._publish_mode(self._bridge.mode.value)
+        role = "passive" if settings.passive else "in shadow mode" if settings.shadow else ""
+        self._note(Level.OK, "start", f"{role}, sending no command" if role else "idle until an operator asks to stand")
+
+    def _recording(self, topic: topics.Topic, clock: Callable[[], int] = time.time_ns) -> Callable[[bytes], None]:
+        add = self._recorder.channel(self.full_name(topic.name), topic.kind, latched=topic.latched)
+        return lambda data: add(clock(), data)
+
+    def _connect_operator(self) -> None:
+        for action in Action:
+            self.serve(f"~/{action.value}", partial(self._act, action))
+        VelocityInput(self, self._on_velocity)
+        self.subscribe(topics.JOY, self._on_joy)
+        if self.settings.follow_trainer:
+            self.subscribe(topics.BUNDLE, self._on_bundle)
+            self.every(0.25, self._follow_trainer)
+
+    def _connect_robot(self) -> None:
+        bridge = self._bridge
+        if not (self.settings.passive or self.settings.shadow):
+            self._send_command = self.publisher(topics.LOWCMD._replace(depth=1))
+            self._send_heartbeat = self.publisher(topics.HEARTBEAT)
+            self._send_request = {name: self.publisher(topic) for name, topic in topics.REQUESTS.items()}
+            self.subscribe(
+                topics.WATCHDOG_STATUS, lambda data: bridge.on_watchdog(decode_string(data), time.monotonic())
+            )
+            for name, topic in topics.RESPONSES.items():
+                self.subscribe(topic, partial(bridge.on_response, name))
+        self._sent: deque[bytes] = deque(maxlen=topics.LOWCMD.depth)
+        self.subscribe(topics.LOWCMD, self._on_lowcmd)
+        self.subscribe(topics.SPORT_STATE, self._recording(topics.SPORT_STATE, self.arrival))
+        states = self.subscribe(topics.LOWSTATE, self._on_state)
+        if self.settings.realtime.wait_set:
+            self.wake_only_for(states)
+
+    def _on_state(self, data: bytes) -> None:
+        bridge, now = self._bridge, time.monotonic()
+        accepted = bridge.on_state(data, now)
+        self._record_state(data)
+        if self._tick(now):
+            self._latencies.append(time.monotonic() - now)
+        if accepted:
+            self._telemetry.update(bridge.state, bridge.estimate)
+
+    def _on_lowcmd(self, data: bytes) -> None:
+        if data not in self._sent:  # our own come back too
+            self._record_other_command(data)
+            self._bridge.on_lowcmd(data, time.monotonic())
+
+    def _on_velocity(self, command: tuple[float, float, float]) -> None:
+        self._bridge.on_cmd_vel(command, time.monotonic())
+        self._record_velocity(encode_twist(command))
+
+    def _on_joy(self, data: bytes) -> None:
+        joy = cdr.decode(topics.JOY.kind, data)
+        self._bridge.on_joy(joy["axes"], joy["buttons"], time.monotonic())
+
+    def _on_bundle(self, data: bytes) -> None:
+        self._announced = decode_string(data)
+
+    def _act(self, action: Action) -> tuple[bool, str]:
+        now = time.monotonic()
+        reply = self._bridge.act(action, now)
+        self._tick(now)
+        return reply
+
+    def _tick(self, now: float) -> bool:
+        """Send all that the bridge has to send, and say whether a motor command was part of it."""
+        bridge = self._bridge
+        command = bridge.tick(now)
+        if command and time.monotonic() - now < _STALE_COMMAND:
+            self._send_command(command)
+            self._record_command(command)
+            self._sent.appendleft(command)
+        while bridge.heartbeats:
+            self._send_heartbeat(encode_string(bridge.heartbeats.pop(0)))
+        while bridge.requests:
+            service, request = bridge.requests.pop(0)
+            self._send_request[service](request)
+        while bridge.events:
+            self._on_event(bridge.events.pop(0))
+        return command is not None
+
+    def _on_event(self, event: Event) -> None:
+        log_event(self, event)
+        self._record_event(encode_string(f"{event.name}: {event.message}"))
+        if event.name == "mode":
+            self._publish_mode(event.message)
+            if event.message == Mode.DAMPING.value:
+                self._publish_diagnostics()
+                if self._bridge.fault != "shutdown":  # the recorder saves one as it closes
+                    self._recorder.save_black_box(self._bridge.fault)
+
+    def _note(self, level: Level, name: str, message: str) -> None:
+        self._on_event(Event(time.monotonic(), level, name, message))
+
+    def _publish_mode(self, mode: str) -> None:
+        self._send_mode(encode_string(mode))
+        self._record_mode(encode_string(mode))
+
+    def _publish_diagnostics(self) -> None:
+        latencies, self._latencies = sorted(self._latencies) or [0.0], []
+        seconds = {
+            "median latency (ms)": latencies[len(latencies) // 2],
+            "99th percentile of latency (ms)": latencies[len(latencies) * 99 // 100],
+            "longest latency (ms)": latencies[-1],
+            "longest garbage collection (ms)": self._collector.longest,
+        }
+        warnings = [text for text in (*self._warnings, self._recorder.warning) if text]
+        values = {name: f"{value * 1e3:.3f}" for name, value in seconds.items()}
+        process = Status("process", Level.WARN if warnings else Level.OK, "; ".join(warnings) or "ok", values)
+        self._report([*self._bridge.diagnostics(time.monotonic()), process])
+
+    def _follow_trainer(self) -> None:
+        if self._announced and not self._loading and self._bridge.mode not in (Mode.WALKING, Mode.STOPPING):
+            path, self._announced = self._announced, ""
+            self.set_parameters([Parameter("policy", value=path)])
+
+    def retune(self, settings: BridgeParameters, changed: set[str]) -> None:
+        if self._loading:
+            raise InputError("a policy is being loaded; try again")
+        if "policy" in changed:  # also to the same path, since the file may be new
+            policy = self._load(settings.policy)
+            self._bridge.set_policy(policy)
+            self._recorder.describe(policy_sha256=policy.sha256)
+        self._bridge.set_parameters(settings)
+        self._recorder.describe(parameters=flatten(settings))
+
+    def _load(self, path: str) -> Policy:
+        """Read a bundle in another thread, while this one keeps the robot under control."""
+        self._loading = True
+        try:
+            with ThreadPoolExecutor(1) as pool:
+                loading = pool.submit(Policy.load, path or None)
+                while not loading.done():
+                    self._step()
+                return loading.result()
+        finally:
+            self._loading = False
+
+    def _step(self) -> None:
+        self.spin_once(self._bridge.deadline - time.monotonic())
+        now = time.monotonic()
+        if now >= self._bridge.deadline:
+            self._tick(now)
+
+    def run(self, stop: StopSignal) -> None:
+        while not stop.received:
+            self._step()
+
+    def close(self) -> None:
+        try:
+            self._bridge.shut_down(time.monotonic())
+            self._tick(time.monotonic())
+            while not self._bridge.finished(time.monotonic()):
+                self._step()
+        finally:
+            self._recorder.close()
+
+
+main = BridgeNode.main
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,82 @@
+"""Which nodes run, and with which arguments, for the launch files and the commands alike. This module needs no ROS."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Mapping
+
+from legbridge.core.errors import InputError
+
+AFTERMATH = 3.0
+"""How long the other nodes outlive a bridge that has died, s. The watchdog's damping lays the robot down in that."""
+HELP = {
+    "policy": "a bundle; the shipped one by default",
+    "estimator": "an estimator file; the shipped one by default",
+    "params": "a ROS parameter file, applied over the shipped ones",
+    "record": "record to this new MCAP file",
+    "namespace": "a ROS namespace for all nodes and topics",
+    "shadow": "run the estimator, the policy and the guards, but send nothing to the robot",
+    "passive": "only estimate, publish and record, while another controller drives",
+    "view": "show the robot in a browser",
+    "use_sim_time": "publish /clock, and stamp messages with it",
+}
+_COMMON = ("policy", "estimator", "params", "record", "namespace")
+SIM_OPTIONS, ROBOT_OPTIONS = (*_COMMON, "view", "use_sim_time"), (*_COMMON, "shadow", "passive")
+
+
+@dataclass(frozen=True)
+class Options:
+    """See `HELP`. What is empty or false is left to the parameter files."""
+
+    policy: str = ""
+    estimator: str = ""
+    params: str = ""
+    record: str = ""
+    namespace: str = ""
+    shadow: bool = False
+    passive: bool = False
+    view: bool = False
+    use_sim_time: bool = False
+
+    def __post_init__(self) -> None:
+        if not re.fullmatch(r"(/?[A-Za-z_]\w*(/[A-Za-z_]\w*)*)?/?", self.namespace, re.ASCII):
+            raise InputError(
+                f"the namespace {self.namespace!r} is not a ROS name; use letters, digits and _, as in go2_a"
+            )
+
+
+def absolute(path: str) -> str:
+    return str(Path(path).expanduser().absolute()) if path else ""
+
+
+def ros_arguments(options: Options, values: Mapping[str, str | bool]) -> list[str]:
+    """One node's command line, with each of `values` that is not empty or false as a parameter."""
+    words = ["--ros-args"]
+    if options.namespace:
+        words += ["-r", f"__ns:=/{options.namespace.strip('/')}"]
+    if options.params:
+        words += ["--params-file", absolute(options.params)]
+    for name, value in {**values, "use_sim_time": options.use_sim_time}.items():
+        if value:
+            words += ["-p", f"{name}:={'true' if value is True else value}"]
+    return words
+
+
+def nodes(options: Options, simulated: bool) -> dict[str, list[str]]:
+    """The arguments of each node by its name, in the order in which the nodes should stop."""
+    values: dict[str, dict[str, str | bool]] = {
+        "bridge": {
+            "policy": absolute(options.policy),
+            "estimator": absolute(options.estimator),
+            "record.path": absolute(options.record),
+            "shadow": options.shadow,
+            "passive": options.passive,
+            "follow_trainer": simulated,
+        },
+        "watchdog": {},
+    }
+    if simulated:
+        values["sim"] = {"view": options.view, "publish_clock": options.use_sim_time}
+    return {name: ros_arguments(options, own) for name, own in values.items()}
