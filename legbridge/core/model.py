@@ -8,12 +8,14 @@ from __future__ import annotations
 
 import hashlib
 import json
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import onnxruntime
 
 from legbridge.core.errors import InputError
+
+if TYPE_CHECKING:
+    import onnxruntime
 
 METADATA_KEY = "legbridge"
 SAMPLE_TOLERANCE = 1e-3  # far above float32 differences between processors, far below a changed weight's effect
@@ -21,6 +23,8 @@ SAMPLE_TOLERANCE = 1e-3  # far above float32 differences between processors, far
 
 def open_session(content: bytes) -> onnxruntime.InferenceSession:
     """A single-threaded session: these networks are small, and idle worker threads spin."""
+    import onnxruntime  # here, so that the watchdog and the launch files do without it
+
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = options.inter_op_num_threads = 1
     options.log_severity_level = 4

@@ -39,3 +39,11 @@ def quaternion_from_angles(roll: Array, pitch: Array, yaw: Array) -> Array:
     w, x = cr * cp * cy + sr * sp * sy, sr * cp * cy - cr * sp * sy
     y, z = cr * sp * cy + sr * cp * sy, cr * cp * sy - sr * sp * cy
     return xp.stack([w, x, y, z], -1)
+
+
+def quaternion_product(first: Array, second: Array) -> Array:
+    """The rotation `second` followed by `first`. Both have shape (..., 4)."""
+    xp, u, v = namespace(first), first[..., 1:], second[..., 1:]
+    w = first[..., :1] * second[..., :1] - (u * v).sum(-1)[..., None]
+    cross = np.cross(u, v) if xp is np else xp.linalg.cross(u, v)
+    return xp.concatenate([w, first[..., :1] * v + second[..., :1] * u + cross], -1)

@@ -1,0 +1,127 @@
+"""One PPO iteration after another, and all the state that a resumed run needs."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import torch
+from rsl_rl.algorithms import PPO
+from rsl_rl.storage import RolloutStorage
+from tensordict import TensorDict
+
+from legbridge.train.parameters import TrainParameters
+from legbridge.train.policy.networks import TrotNetwork, build_models
+from legbridge.train.soap import Soap
+from legbridge.train.task.curriculum import LEVELS, STATISTICS, raised, summarise
+from legbridge.train.task.environment import Environment, Step
+from legbridge.train.task.rewards import TERMS
+
+_REWARD_SCALE = 0.02  # brings values near 1, where PPO's clipping of them makes sense
+_NORMALISER_STEPS = 2_000_000  # after these the inputs' scales stay put, and no longer shift the policy
+
+
+class Learner:
+    """`rank` of `world_size` processes; with several, torch.distributed must be running."""
+
+    def __init__(self, settings: TrainParameters, environment: Environment, rank: int = 0, world_size: int = 1) -> None:
+        self.settings, self.environment, self._world_size = settings, environment, world_size
+        self.iteration = self.steps = self.diverged = 0
+        self._frozen_until = 0
+        self._set_levels(dict.fromkeys(LEVELS, 0.0 if settings.episode.curriculum_steps else 1.0))
+        self._observation = self._views(*environment.reset(stagger=True))
+        ppo, device = settings.ppo, str(environment.device)
+        actor, critic = build_models(settings, self._observation)
+        actor.mlp.normaliser.until = critic.mlp.normaliser.until = _NORMALISER_STEPS
+        self.ppo = PPO(
+            actor,
+            critic,
+            RolloutStorage("rl", environment.count, ppo.horizon, self._observation, [12], device),
+            num_learning_epochs=ppo.epochs,
+            num_mini_batches=ppo.mini_batches,
+            gamma=ppo.discount,
+            lam=ppo.gae_lambda,
+            learning_rate=ppo.learning_rate,
+            device=device,
+            multi_gpu_cfg={"global_rank": rank, "world_size": world_size} if world_size > 1 else None,
+        )
+        self.ppo.optimizer = Soap([*actor.parameters(), *critic.parameters()], ppo.learning_rate)
+        if world_size > 1:
+            self.ppo.broadcast_parameters()
+
+    @property
+    def network(self) -> TrotNetwork:
+        return self.ppo.actor.mlp
+
+    def start_from(self, weights: dict[str, torch.Tensor]) -> None:
+        """Fine-tune: take a trained policy, and hold it still until the new critic knows something."""
+        self.network.load_state_dict({**self.network.state_dict(), **weights})
+        self.network.normaliser.count.fill_(_NORMALISER_STEPS)
+        self._frozen_until = self.settings.ppo.critic_warm_up
+        self._set_levels(dict.fromkeys(LEVELS, 1.0))
+
+    def iterate(self) -> dict[str, float]:
+        """Collect one batch and learn from it. Returns figures for the log."""
+        ppo, settings = self.ppo, self.settings.ppo
+        progress = min(self.steps / self.settings.steps, 1.0)
+        ppo.desired_kl = settings.kl + (settings.final_kl - settings.kl) * progress
+        ppo.entropy_coef = settings.entropy * (1 - progress)
+        frozen = self.iteration < self._frozen_until
+        ppo.actor.requires_grad_(not frozen)
+        ppo.schedule = "fixed" if frozen else "adaptive"
+        with torch.no_grad():
+            for _ in range(settings.horizon):
+                step = self.environment.step(ppo.act(self._observation))
+                self._observation = self._views(step.observation, step.privileged)
+                ppo.process_env_step(self._observation, self.credited(step), step.fell | step.timed_out, {})
+            ppo.compute_returns(self._observation)
+        losses, statistics = ppo.update()
+        self.iteration += 1
+        return {
+            **self._take_stock(),
+            **{f"loss/{name}": value for name, value in losses.items()},
+            "ppo/learning_rate": ppo.learning_rate,
+            "ppo/noise": statistics["Model/mean_policy_std"],
+        }
+
+    def credited(self, step: Step) -> torch.Tensor:
+        """The step's reward plus, where time ran out, the value of the state in which it did."""
+        value = self.ppo.critic.mlp(step.final_privileged)[:, 0]
+        return _REWARD_SCALE * step.reward + self.ppo.gamma * value * step.timed_out
+
+    def state(self) -> dict[str, Any]:
+        """Only tensors and plain values, so that it loads with ``weights_only=True``."""
+        counters = {name: getattr(self, name) for name in ("iteration", "steps", "diverged")}
+        return {"ppo": self.ppo.save(), "levels": self.levels, "frozen_until": self._frozen_until, **counters}
+
+    def restore(self, state: dict[str, Any]) -> None:
+        self.ppo.load(state["ppo"], None, strict=True)
+        self.iteration, self.steps, self.diverged = state["iteration"], state["steps"], state["diverged"]
+        self._frozen_until = state["frozen_until"]
+        self._set_levels(state["levels"])
+        self._observation = self._views(*self.environment.reset(stagger=True))
+
+    def _take_stock(self) -> dict[str, float]:
+        sums = self.environment.totals
+        if self._world_size > 1:
+            torch.distributed.all_reduce(sums)
+        totals = dict(zip(STATISTICS + TERMS, sums.tolist()))
+        sums.zero_()
+        self.steps += round(totals["steps"])
+        self.diverged += round(totals["diverged"])
+        summary = summarise(totals)
+        self._set_levels(raised(self.levels, summary, totals["steps"] / max(self.settings.episode.curriculum_steps, 1)))
+        return {
+            **{f"task/{name}": value for name, value in summary.items()},
+            "task/diverged": self.diverged,
+            "task/reward": sum(totals[name] for name in TERMS) / totals["steps"],
+            **{f"reward/{name}": totals[name] / totals["steps"] for name in TERMS},
+            **{f"curriculum/{name}": level for name, level in self.levels.items()},
+        }
+
+    def _set_levels(self, levels: dict[str, float]) -> None:
+        self.levels = levels
+        self.environment.levels.copy_(torch.tensor([levels[name] for name in LEVELS]))
+
+    def _views(self, observation: torch.Tensor, privileged: torch.Tensor) -> TensorDict:
+        # rsl_rl keeps references, and a CUDA graph writes its next result to the same memory.
+        return TensorDict({"actor": observation.clone(), "critic": privileged.clone()}, [self.environment.count])

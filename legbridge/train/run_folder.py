@@ -1,0 +1,64 @@
+"""The folder beside a run's output that holds its checkpoint, settings, progress and TensorBoard logs."""
+
+from __future__ import annotations
+
+import itertools
+import json
+import platform
+from importlib import metadata
+from pathlib import Path
+from typing import Any, Mapping
+
+import yaml
+
+from legbridge import __version__
+from legbridge.core.errors import InputError
+from legbridge.files.atomic import write_atomically
+from legbridge.files.parameters import FORMAT_VERSION
+
+_PACKAGES = ("numpy", "torch", "rsl-rl-lib", "mujoco", "mjbatch", "mujoco-warp", "warp-lang", "onnx", "onnxruntime")
+
+
+def write_settings(path: Path, settings: Mapping[str, Any]) -> None:
+    """Save settings, by dotted name, as the trainer's parameter file."""
+    values = {name: list(value) if isinstance(value, tuple) else value for name, value in settings.items()}
+    document = {"trainer": {"ros__parameters": {"format_version": FORMAT_VERSION, **values}}}
+    write_atomically(path, yaml.safe_dump(document, allow_unicode=True, sort_keys=False))
+
+
+class RunFolder:
+    """For ``walk.onnx`` it is ``walk.run``."""
+
+    def __init__(self, output: str | Path) -> None:
+        self.output = Path(output).expanduser().absolute()
+        if self.output.is_dir() or self.output.suffix == ".run":
+            raise InputError(f"{output}: the output must be a file, such as policy.onnx")
+        self.path = self.output.with_suffix(".run")
+        self.checkpoint = self.path / "checkpoint.pt"
+        self.settings = self.path / "settings.yaml"
+        self._progress = self.path / "progress.json"
+
+    def set_aside(self) -> Path | None:
+        """Rename an earlier run's folder, so that a forgotten --resume costs nothing. Returns its new name."""
+        if not self.checkpoint.exists():
+            return None
+        names = (self.path.with_name(f"{self.path.name}.{i}") for i in itertools.count(1))
+        return self.path.rename(next(name for name in names if not name.exists()))
+
+    def write_snapshot(self, settings: Mapping[str, Any], hardware: str) -> None:
+        """Save the settings, seed included, as a file that ``--params`` takes, and the versions beside it."""
+        write_settings(self.settings, settings)
+        installed = {(package.name or "").lower().replace("_", "-"): package for package in metadata.distributions()}
+        versions = {name: installed[name].version for name in _PACKAGES if name in installed}
+        facts = {"legbridge": __version__, "python": platform.python_version(), "hardware": hardware, **versions}
+        write_atomically(self.path / "versions.yaml", yaml.safe_dump(facts, allow_unicode=True, sort_keys=False))
+
+    def write_progress(self, progress: Mapping[str, Any]) -> None:
+        write_atomically(self._progress, json.dumps(progress))
+
+    def read_progress(self) -> dict[str, Any]:
+        """What the running trainer last wrote, or nothing."""
+        try:
+            return dict(json.loads(self._progress.read_text(encoding="utf-8")))
+        except (OSError, ValueError):
+            return {}

@@ -1,0 +1,58 @@
+"""What each robot is asked to do, and the shoves it must take while doing it."""
+
+from __future__ import annotations
+
+import math
+
+import torch
+
+from legbridge.train.task.parameters import EpisodeParameters
+from legbridge.train.task.sampler import Sampler, assign
+
+_EASY_SPEED = 1.0  # m/s; the speed curriculum starts here, and shoves and steps are met below it
+_SLIGHT_SHOVE = 0.4  # m/s
+
+
+class Commands:
+    def __init__(self, draw: Sampler, episode: EpisodeParameters, period: float) -> None:
+        self._draw, self._episode, self._period = draw, episode, period
+        self.command = draw.zeros(3)
+        self.shoved = draw.zeros().bool()
+        """Whether this episode has hard shoves."""
+        self._until_command, self._until_shove = draw.zeros(), draw.zeros()
+
+    def reset(self, mask: torch.Tensor, allow_shoves: torch.Tensor) -> None:
+        share = self._episode.push_share / max(1 - self._episode.step_share, 1e-6)
+        assign(self.shoved, mask, self._draw.chance(share) & allow_shoves)
+        assign(self._until_command, mask, 0.0)
+        assign(self._until_shove, mask, self._draw.uniform(self._episode.push_interval))
+
+    def advance(self, level: torch.Tensor, careful: torch.Tensor) -> None:
+        """Draw a new command where one is due. `level` scales the top speed; `careful` robots stay slow."""
+        draw, episode = self._draw, self._episode
+        self._until_command -= self._period
+        due = self._until_command <= 0
+        # Most driving is slow and along one axis at a time, so most commands are too.
+        fast = draw.chance(0.3) & ~(careful | self.shoved)
+        low, high = episode.vx
+        easy_low, easy_high = (min(max(speed, -_EASY_SPEED), _EASY_SPEED) for speed in episode.vx)
+        low, high = easy_low + (low - easy_low) * level * fast, easy_high + (high - easy_high) * level * fast
+        vx = low + (high - low) * draw.uniform((0.0, 1.0)) ** torch.where(fast, 0.5, 1.0)
+        room = (_EASY_SPEED / vx.abs()).clamp(max=1)  # no hard turns at a run
+        sideways = torch.stack([draw.within(episode.vy), draw.within(episode.wz)], -1) * room[:, None]
+        command = torch.cat([(vx * draw.chance(0.85))[:, None], sideways * draw.chance(0.55, 2)], -1)
+        assign(self.command, due, command * ~draw.chance(episode.stop_share, 1))
+        assign(self._until_command, due, draw.uniform(episode.hold))
+
+    def shove(self, level: torch.Tensor, heading: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+        """Each robot's change of planar velocity at this step, shape (robots, 2), and where it was a hard one."""
+        draw, episode = self._draw, self._episode
+        self._until_shove -= self._period
+        due = self._until_shove <= 0
+        assign(self._until_shove, due, draw.uniform(episode.push_interval))
+        hard = episode.push * (0.25 + 0.75 * level) * draw.uniform((0.3, 1.0))
+        size = torch.where(self.shoved, hard, draw.uniform((0.0, min(_SLIGHT_SHOVE, episode.push)))) * due
+        # Sideways shoves are the ones that topple a narrow body, so the bearings crowd towards the sides.
+        angle = draw.within(math.pi)
+        bearing = heading + angle + 0.4 * (2 * angle).sin()
+        return size[:, None] * torch.stack([bearing.cos(), bearing.sin()], -1), due & self.shoved

@@ -1,0 +1,227 @@
+"""Many robots tracking velocity commands.
+
+A step keeps to fixed shapes, updates all state in place and never reads a value back to the host, so that a GPU
+can replay it from CUDA graphs.
+"""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+
+import torch
+
+from legbridge.core.observations import ObservationBuilder, Signals
+from legbridge.core.robot import GO2, GRAVITY, LEGS
+from legbridge.core.rotations import quaternion_from_angles, quaternion_product, rotation_matrix
+from legbridge.train.hardware import Hardware
+from legbridge.train.parameters import TrainParameters
+from legbridge.train.physics.backends import create_physics
+from legbridge.train.physics.graphs import replayed
+from legbridge.train.task.commands import Commands
+from legbridge.train.task.curriculum import LEVELS, STATISTICS
+from legbridge.train.task.layout import PRIVILEGED, build_contract
+from legbridge.train.task.motors import Motors, randomise_bodies
+from legbridge.train.task.rewards import TERMS, Effort, Rewards
+from legbridge.train.task.sampler import Sampler, assign
+from legbridge.train.task.scene import build_scene
+from legbridge.train.task.sensors import Sensors
+from legbridge.train.task.terrain import Terrain
+from legbridge.train.task.truth import Truth
+
+MAX_ACTION = 12.0  # far beyond any useful target; it keeps an untrained network's output finite in effect
+_START_HEIGHT = 0.345  # m; the feet just clear the floor
+_FALLEN_HEIGHT, _FALLEN_UPRIGHTNESS = 0.15, 0.55  # m, and the cosine of the lean
+_DIVERGED_SPEED = 200.0  # m/s or rad/s
+_LOADED = 3.0  # N
+_LOOK_AHEAD = 0.25  # s
+
+
+@dataclass
+class Step:
+    """One row per robot. On a GPU the next step overwrites these tensors."""
+
+    observation: torch.Tensor
+    """The first of the new episode where one ended."""
+    privileged: torch.Tensor
+    final_privileged: torch.Tensor
+    """The critic's view before any reset, from which a time-out's value is taken."""
+    reward: torch.Tensor
+    fell: torch.Tensor
+    timed_out: torch.Tensor
+
+
+class Environment:
+    def __init__(self, settings: TrainParameters, hardware: Hardware, seed: int) -> None:
+        device = hardware.device
+        self.count, self.device = settings.num_envs, device
+        self.contract = contract = build_contract(settings.control, settings.episode)
+        self.model = model = build_scene(settings.joints, contract.period / settings.episode.substeps)
+        self.physics = physics = create_physics(model, self.count, settings.episode.substeps, hardware)
+        self._draw = draw = Sampler(self.count, device, seed)
+        self._qpos, self._qvel, self._sensed, self._geoms, self._warm_start = (
+            physics.data(name) for name in ("qpos", "qvel", "sensordata", "geom_xpos", "qacc_warmstart")
+        )
+        self._torque = physics.data("actuator_force")
+        self._motors = Motors(physics, draw, contract, settings.random, settings.joints)
+        bodies = randomise_bodies(physics, model, draw, settings.random)
+        self._traits = torch.cat([bodies, self._motors.delay, self._motors.strength.mean(-1, keepdim=True)], -1)
+        self._terrain = Terrain(physics, draw, settings.episode)
+        self.commands = Commands(draw, settings.episode, contract.period)
+        self._sensors = Sensors(draw, settings.random, contract.period, settings.estimator_file)
+        self._rewards = Rewards(draw, settings.reward)
+        self._builder = ObservationBuilder(contract, draw.constant)
+
+        self._feet = draw.constant([model.geom(leg).id for leg in LEGS])
+        self._pose, self._scale = draw.constant(contract.default_pose), draw.constant(contract.action_scale)
+        self._gait_period, self._duration = settings.control.gait_period, settings.episode.duration
+        self._action, self._time, self._age = draw.zeros(12), draw.zeros(1), draw.zeros()
+        self._action_change, self._last_q = draw.zeros(12), draw.zeros(12)
+        self._last_feet, self._last_contact = draw.zeros(4, 2), draw.zeros(4)
+        self.levels = torch.ones(len(LEVELS), device=device)
+        """The curricula, each from 0 to 1."""
+        self.totals = torch.zeros(len(STATISTICS) + len(TERMS), device=device)
+        """Sums over robots and steps since someone last zeroed them: `STATISTICS`, then the reward terms."""
+        self._actuate = replayed(self._apply_action, draw.generator)
+        self._conclude = replayed(self._score_and_reset, draw.generator)
+        self._requested = draw.zeros(12)
+
+    def reset(self, seed: int | None = None, stagger: bool = False) -> tuple[torch.Tensor, torch.Tensor]:
+        """Start every episode; `stagger` spreads their ends over time. Returns the policy's and the critic's view."""
+        if seed is not None:
+            self._draw.generator.manual_seed(seed)
+        self._reset(torch.ones_like(self._age, dtype=torch.bool))
+        if stagger:
+            self._age.copy_(self._draw.uniform((0.0, self._duration)))
+        return self._observe()
+
+    def step(self, action: torch.Tensor) -> Step:
+        self._requested.copy_(action)
+        self._actuate()
+        self.physics.step()
+        return self._conclude()
+
+    def _apply_action(self) -> None:
+        action = self._requested.clamp(-MAX_ACTION, MAX_ACTION)
+        self._action_change.copy_(action - self._action)
+        self._action.copy_(action)
+        self._last_q.copy_(self._qpos[:, 7:])
+        self._motors.command(self._pose + self._scale * action, self._qvel[:, 6:], self._torque)
+
+    def _score_and_reset(self) -> Step:
+        self._time += self.contract.period
+        self._age += self.contract.period
+        truth = self._truth()
+        effort = self._effort(truth)
+        terms = self._rewards.terms(truth, effort, self.levels[LEVELS.index("thrift")])
+        final = self._privileged(truth, self._exact(truth))
+        # Written so that NaN, which fails every comparison, counts as diverged.
+        diverged = ~((self._qvel.abs().amax(-1) < _DIVERGED_SPEED) & (terms.sum(-1) + final.sum(-1)).isfinite())
+        fell = diverged | (truth.height < _FALLEN_HEIGHT) | (truth.floor_normal[:, 2] < _FALLEN_UPRIGHTNESS)
+        timed_out = (self._age >= self._duration - self.contract.period / 2) & ~fell
+        terms, final = terms.masked_fill(fell[:, None], 0.0), final.masked_fill(diverged[:, None], 0.0)
+
+        kick, hard = self.commands.shove(self.levels[LEVELS.index("push")], truth.heading)
+        self._count(truth, effort, terms, fell, diverged, hard)
+        self._qvel[:, :2] += kick
+        self._sensors.shove(kick)
+        command = self.commands.command
+        travel = truth.heading + torch.atan2(command[:, 1], command[:, 0])
+        self._terrain.follow(self._qpos, travel, self.levels[LEVELS.index("terrain")])
+        self._reset(fell | timed_out)
+        return Step(*self._observe(), final, terms.sum(-1).clamp(min=0), fell, timed_out)
+
+    def _reset(self, mask: torch.Tensor) -> None:
+        draw = self._draw
+        pose = self._pose + draw.within(0.1, 12)
+        lean = draw.within(0.03, 2)
+        position = torch.cat([draw.zeros(2), draw.zeros(1) + _START_HEIGHT], -1)
+        orientation = quaternion_from_angles(lean[:, 0], lean[:, 1], draw.within(math.pi))
+        assign(self._qpos, mask, torch.cat([position, orientation, pose], -1))
+        # The engine's derived fields still describe the last episode; these values stand for a robot in free fall.
+        stale = (self._qvel, self._warm_start, self._sensed, self._geoms, self._torque, self._last_feet)
+        for tensor in (*stale, self._last_contact, self._action, self._age):
+            assign(tensor, mask, 0.0)
+        assign(self._time, mask, draw.uniform((0.0, self._gait_period), 1))
+        self._motors.reset(mask, pose)
+        self._sensors.reset(mask)
+        self._terrain.reset(mask, self.levels[LEVELS.index("terrain")])
+        self.commands.reset(mask, ~self._terrain.has_blocks)
+        uneven = self._terrain.has_blocks | (self._terrain.down[:, 2] > -0.999)
+        self.commands.advance(self.levels[LEVELS.index("speed")], uneven)
+
+    def _truth(self) -> Truth:
+        rotation, feet = rotation_matrix(self._qpos[:, 3:7]), self._geoms[:, self._feet]
+        travel = (rotation[:, :2, :2] * self.commands.command[:, None, :2]).sum(-1)
+        heights = self._terrain.height(torch.cat([feet[:, :, :2], feet[:, :, :2] + _LOOK_AHEAD * travel[:, None]], 1))
+        ground, ahead = heights[:, :4], heights[:, 4:]
+        level = ground.mean(-1)
+        return Truth(
+            rotation=rotation,
+            quaternion=quaternion_product(self._terrain.lean, self._qpos[:, 3:7]),
+            velocity=(rotation * self._qvel[:, :3, None]).sum(1),
+            gyro=self._qvel[:, 3:6],
+            gravity=(rotation * self._terrain.down[:, :, None]).sum(1),
+            floor_normal=rotation[:, 2],
+            q=self._qpos[:, 7:],
+            dq=self._qvel[:, 6:],
+            heading=torch.atan2(rotation[:, 1, 0], rotation[:, 0, 0]),
+            height=self._qpos[:, 2] - level,
+            ground=ground - level[:, None],
+            ground_ahead=ahead - ground,
+            foot_height=(feet[:, :, 2] - GO2.foot_radius - ground).clamp(min=0),
+            contact=(self._sensed[:, 3:] > _LOADED).float(),
+        )
+
+    def _effort(self, truth: Truth) -> Effort:
+        period, feet = self.contract.period, self._geoms[:, self._feet, :2]
+        speed = (truth.q - self._last_q) / period
+        torque = self._motors.mean_torque((truth.q + self._last_q) / 2, speed)
+        foot_speed = (feet - self._last_feet).norm(dim=-1) / period * truth.contact * self._last_contact
+        self._last_feet.copy_(feet)
+        self._last_contact.copy_(truth.contact)
+        sine = (self._time * (2 * math.pi / self._gait_period)).sin()
+        power = (torque * speed).abs().sum(-1)
+        return Effort(self.commands.command, sine, self._action_change, torque, power, foot_speed)
+
+    def _exact(self, truth: Truth) -> Signals:
+        accel = self._sensed[:, :3].clamp(-16 * GRAVITY, 16 * GRAVITY)  # assumed: a 16 g accelerometer
+        command, action = self.commands.command, self._action
+        return Signals(truth.velocity, truth.gyro, truth.gravity, accel, command, truth.q, truth.dq, action, self._time)
+
+    def _privileged(self, truth: Truth, exact: Signals) -> torch.Tensor:
+        kinds = torch.stack([truth.height, self.commands.shoved.float(), self._terrain.has_blocks.float()], -1)
+        parts = [getattr(truth, name) for name in PRIVILEGED[:-1]]
+        return torch.cat([self._builder.build(exact), *parts, self._traits, kinds], -1)
+
+    def _observe(self) -> tuple[torch.Tensor, torch.Tensor]:
+        truth = self._truth()
+        exact = self._exact(truth)
+        measured = self._sensors.read(exact, truth, self._motors.play(self._torque), self._torque)
+        return self._builder.build(measured), self._privileged(truth, exact)
+
+    def _count(
+        self,
+        truth: Truth,
+        effort: Effort,
+        terms: torch.Tensor,
+        fell: torch.Tensor,
+        diverged: torch.Tensor,
+        hard: torch.Tensor,
+    ) -> None:
+        blocks, shoved = self._terrain.has_blocks, self.commands.shoved
+        plain = ~(blocks | shoved | fell)
+        error = (truth.velocity[:, :2] - effort.command[:, :2]).norm(dim=-1)
+        values = {
+            "steps": torch.ones_like(error),
+            "falls": fell,
+            "diverged": diverged,
+            "plain_steps": plain,
+            "plain_error": torch.where(plain, error, 0.0),
+            "plain_power": torch.where(plain, effort.power, 0.0),
+            "shoves": hard,
+            "shove_falls": fell & shoved,
+            "block_steps": blocks & ~fell,
+            "block_error": torch.where(blocks & ~fell, error, 0.0),
+        }
+        self.totals += torch.cat([torch.stack([values[name].float() for name in STATISTICS], -1), terms], -1).sum(0)

@@ -1,0 +1,77 @@
+"""What the policy is paid for at each step."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import torch
+
+from legbridge.core.robot import GO2
+from legbridge.train.task.gait import DIAGONAL, stepping
+from legbridge.train.task.parameters import RewardParameters
+from legbridge.train.task.sampler import Sampler
+from legbridge.train.task.truth import Truth
+
+TERMS = (
+    *("alive", "tracking", "turning", "clearance", "rhythm", "slip", "power", "torque"),
+    *("action_rate", "tilt", "sway", "height", "posture", "joint_limits"),
+)
+_LIMIT_MARGIN = 0.12  # rad
+_RECOVERY_ERROR = 0.8  # m/s; a robot this far from its command has been shoved, and may step as it must
+
+
+@dataclass
+class Effort:
+    """What happened during the policy step that just ended."""
+
+    command: torch.Tensor
+    phase_sine: torch.Tensor
+    action_change: torch.Tensor
+    torque: torch.Tensor
+    power: torch.Tensor
+    foot_speed: torch.Tensor
+    """Along the floor, m/s, of feet that were loaded throughout; otherwise 0."""
+
+
+class Rewards:
+    def __init__(self, draw: Sampler, weights: RewardParameters) -> None:
+        self._wanted = weights
+        self._weights = draw.constant([getattr(weights, name) for name in TERMS])
+        self._diagonal, self._pose = draw.constant(DIAGONAL), draw.constant(GO2.standing_pose)
+        self._low, self._high = draw.constant(GO2.q_min + _LIMIT_MARGIN), draw.constant(GO2.q_max - _LIMIT_MARGIN)
+
+    def terms(self, truth: Truth, effort: Effort, thrift: torch.Tensor) -> torch.Tensor:
+        """Weighted, shape (robots, len(TERMS)). `thrift`, from 0 to 1, phases in the cost of effort."""
+        error = (truth.velocity[:, :2] - effort.command[:, :2]).norm(dim=-1)
+        yaw_error = (truth.gyro[:, 2] - effort.command[:, 2]).abs()
+        calm = 0.15 + 0.85 * torch.exp(-(error / _RECOVERY_ERROR).square())
+        costly = calm * (0.15 + 0.85 * thrift)
+        steps = stepping(effort.command, truth.velocity)
+        wave = effort.phase_sine * self._diagonal
+        swing = steps * wave.clamp(min=0)
+        stance = torch.maximum(1 - steps, (-wave).clamp(min=0))
+        # Squaring the swing lets the foot leave and land gently.
+        below_arc = (swing.square() - truth.foot_height / self._wanted.foot_lift).clamp(0, 1)
+        offset = truth.q - self._pose
+        terms = {
+            "alive": torch.ones_like(error),
+            "tracking": _closeness(error, 0.1),
+            "turning": _closeness(yaw_error, 0.12),
+            "clearance": -calm * (below_arc * swing).sum(-1),
+            "rhythm": -calm * (truth.contact * swing.square() + (1 - truth.contact) * stance.square()).sum(-1),
+            "slip": -calm * effort.foot_speed.sum(-1),
+            "power": -costly * effort.power,
+            "torque": -costly * effort.torque.square().sum(-1),
+            "action_rate": -costly * effort.action_change.square().sum(-1),
+            "tilt": -calm * truth.floor_normal[:, :2].square().sum(-1),
+            "sway": -calm * (truth.gyro[:, :2].square().sum(-1) + 15 * truth.velocity[:, 2].square()),
+            "height": -calm * (truth.height - self._wanted.body_height).square(),
+            "posture": -calm * (offset[:, ::3].square().sum(-1) + (1.1 - steps[:, 0]) * offset.square().sum(-1)),
+            "joint_limits": -((self._low - truth.q).clamp(min=0) + (truth.q - self._high).clamp(min=0)).sum(-1),
+        }
+        return torch.stack([terms[name] for name in TERMS], -1) * self._weights
+
+
+def _closeness(error: torch.Tensor, fine: float) -> torch.Tensor:
+    """From 1 at no error to 0. The wide half guides a beginner; the sharp half still pays for the last centimetres."""
+    return 0.5 / (1 + (error / 0.5).square()) + 0.5 * torch.exp(-error / fine)
