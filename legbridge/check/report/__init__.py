@@ -1,0 +1,1 @@
+"""A check's result as one HTML file that needs no network."""
