@@ -3,8 +3,8 @@
 trainer:
   ros__parameters:
     format_version: 1
-    num_envs: 1024  # Robots simulated at once, per process. Try 4096 on a GPU.
-    steps: 40000000  # Policy steps to train for, over all robots and processes.
+    num_envs: 512  # Robots simulated at once, per process. Try 4096 on a GPU.
+    steps: 20000000  # Policy steps to train for, over all robots and processes.
     device: "auto"  # auto takes a GPU if one works.
     backend: "auto"  # auto is warp on a GPU and mjbatch on a CPU.
     threads: 0  # CPU threads; 0 is all cores.
@@ -31,14 +31,14 @@ trainer:
       hold: [1.5, 5.0]  # s. Time until the command jumps to another.
       stop_share: 0.15  # Share of commands that are a dead stop.
       push: 4.2  # m/s. Largest shove, as a sudden change of velocity.
-      push_interval: [2.0, 7.0]  # s. Time between shoves.
-      push_share: 0.35  # Share of episodes with hard shoves; the rest get slight ones.
+      push_interval: [1.5, 4.0]  # s. Time between shoves.
+      push_share: 0.4  # Share of episodes with hard shoves; the rest get slight ones.
       slope: 0.3  # rad. Steepest ground.
       slope_share: 0.15  # Share of episodes on a slope.
       step: 0.1  # m. Highest step. Rough ground is half as high.
       step_share: 0.25  # Share of episodes on steps and rough ground.
       # Fewest steps over which speed, shoves and terrain grow to the values above; 0 starts there.
-      curriculum_steps: 6000000
+      curriculum_steps: 3000000
 
     # The nominal joints. `legbridge identify` writes these for your robot.
     joints:
@@ -64,7 +64,7 @@ trainer:
       backlash: [0.0, 0.01]  # rad. Free play in each gear.
       delay: [0.0, 0.025]  # s. Age of the targets, beyond joints.delay.
       long_delay: 0.06  # s. Longest such age, on the few robots with a bad link.
-      long_delay_share: 0.15  # Share of robots with a bad link.
+      long_delay_share: 0.1  # Share of robots with a bad link.
       unfelt_push_share: 0.6  # Share of robots whose accelerometer misses shoves, as it does a blow beyond its range.
       encoder_offset: 0.015  # rad. Largest error of a joint's zero.
       imu_tilt: 0.02  # rad. Largest error of the reported roll and pitch.
@@ -77,12 +77,12 @@ trainer:
 
     # Weights per step.
     reward:
-      body_height: 0.31  # m. Wanted height of the base above the feet's ground.
-      foot_lift: 0.07  # m. Wanted height of a foot in mid-swing.
+      body_height: 0.3  # m. Wanted height of the base above the feet's ground.
+      foot_lift: 0.06  # m. Wanted height of a foot in mid-swing.
       alive: 1.0  # For each step without a fall.
       tracking: 2.5  # For the commanded velocity.
       turning: 1.4  # For the commanded yaw rate.
-      clearance: 0.35  # Against a swinging foot below its arc.
+      clearance: 0.7  # Against a swinging foot below its arc.
       rhythm: 0.25  # Against a foot that is up when it should be down, or the reverse.
       slip: 0.15  # Against a loaded foot that moves.
       power: 0.012  # Against mechanical power, per W.
@@ -100,8 +100,8 @@ trainer:
       critic_layers: [192, 128, 64]  # Widths of the critic's hidden layers.
       horizon: 16  # Steps of every robot per iteration.
       epochs: 4  # Passes over each iteration's steps.
-      mini_batches: 8  # Gradient steps per pass.
-      discount: 0.975  # Weight of the next step's value.
+      mini_batches: 4  # Gradient steps per pass.
+      discount: 0.98  # Weight of the next step's value.
       gae_lambda: 0.92  # Trades the advantages' bias (0) against their noise (1).
       learning_rate: 0.001  # At the start; it then follows the KL target.
       kl: 0.02  # Wanted change of the policy per iteration, at the start.
@@ -109,6 +109,18 @@ trainer:
       entropy: 0.003  # Pay for exploring; it fades to nothing by the end.
       noise: 0.4  # Standard deviation of actions at the start.
       critic_warm_up: 30  # Iterations in which fine-tuning leaves the policy as it is.
+
+    # `legbridge train estimator` only.
+    estimator:
+      groups: 48  # Groups of robots to simulate for 12 s, each with its own gaits and world.
+      robots: 24  # Robots in a group.
+      policies: []  # Bundles whose gaits join the scripted ones and the shipped policy's.
+      shipped_policy: true  # Whether the shipped policy supplies gaits.
+      updates: 10000  # Gradient steps.
+      lanes: 192  # Robots whose next 32 samples make up a gradient step.
+      learning_rate: 0.003  # At its peak; it then falls to nothing.
+      threads: 0  # CPU threads for the simulation; 0 is all cores.
+      seed: 0  # Of every random draw.
 
     # The trainer node only.
     node:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from legbridge.core.parameters import group, parameter
 from legbridge.sim.joints import JointParameters
+from legbridge.train.estimator.parameters import EstimatorParameters
 from legbridge.train.task.parameters import ControlParameters, EpisodeParameters, RandomParameters, RewardParameters
 
 
@@ -15,8 +16,8 @@ class PpoParameters:
     critic_layers: tuple[int, ...] = parameter((192, 128, 64), "Widths of the critic's hidden layers.", "", 4, 4096)
     horizon: int = parameter(16, "Steps of every robot per iteration.", "", 2, 1000)
     epochs: int = parameter(4, "Passes over each iteration's steps.", "", 1, 50)
-    mini_batches: int = parameter(8, "Gradient steps per pass.", "", 1, 256)
-    discount: float = parameter(0.975, "Weight of the next step's value.", "", 0.5, 0.9999)
+    mini_batches: int = parameter(4, "Gradient steps per pass.", "", 1, 256)
+    discount: float = parameter(0.98, "Weight of the next step's value.", "", 0.5, 0.9999)
     gae_lambda: float = parameter(0.92, "Trades the advantages' bias (0) against their noise (1).", "", 0.0, 1.0)
     learning_rate: float = parameter(1e-3, "At the start; it then follows the KL target.", "", 1e-6, 0.1)
     kl: float = parameter(0.02, "Wanted change of the policy per iteration, at the start.", "", 1e-4, 1.0)
@@ -39,8 +40,8 @@ class NodeParameters:
 
 @dataclass(frozen=True)
 class TrainParameters:
-    num_envs: int = parameter(1024, "Robots simulated at once, per process. Try 4096 on a GPU.", "", 2, 262_144)
-    steps: int = parameter(40_000_000, "Policy steps to train for, over all robots and processes.", "", 1)
+    num_envs: int = parameter(512, "Robots simulated at once, per process. Try 4096 on a GPU.", "", 2, 262_144)
+    steps: int = parameter(20_000_000, "Policy steps to train for, over all robots and processes.", "", 1)
     device: str = parameter("auto", "auto takes a GPU if one works.", choices=("auto", "cuda", "cpu"))
     backend: str = parameter("auto", "auto is warp on a GPU and mjbatch on a CPU.", choices=("auto", "warp", "mjbatch"))
     threads: int = parameter(0, "CPU threads; 0 is all cores.", "", 0, 1024)
@@ -54,4 +55,5 @@ class TrainParameters:
     random: RandomParameters = group(RandomParameters)
     reward: RewardParameters = group(RewardParameters)
     ppo: PpoParameters = group(PpoParameters)
+    estimator: EstimatorParameters = group(EstimatorParameters)
     node: NodeParameters = group(NodeParameters)

@@ -5,30 +5,32 @@ from __future__ import annotations
 import logging
 import signal
 import time
-from contextlib import closing, contextmanager
-from typing import Any, Iterator, Mapping
+from contextlib import closing
+from typing import Any, Mapping
 
 import torch
 
 from legbridge.core.errors import InputError, LegbridgeError
 from legbridge.core.parameters import flatten, updated
 from legbridge.files.atomic import write_atomically
+from legbridge.train.checkpoint import load_checkpoint, save_checkpoint
 from legbridge.train.hardware import Hardware, anyone, choose_hardware, process_group
 from legbridge.train.parameters import TrainParameters
-from legbridge.train.policy.checkpoint import load_checkpoint, save_checkpoint
 from legbridge.train.policy.export import export_bundle, read_bundle
 from legbridge.train.policy.learner import Learner
-from legbridge.train.policy.progress import Progress
+from legbridge.train.progress import Progress
 from legbridge.train.run_folder import RunFolder
+from legbridge.train.signals import caught_signals
 from legbridge.train.task.environment import Environment
 
 _log = logging.getLogger(__name__)
+_SHOWN = ("task/reward", "task/tracking_error", "task/diverged")
 _BOUND_TO_WEIGHTS = ("control.", "ppo.actor_layers", "ppo.critic_layers")
 
 
 def train_policy(settings: TrainParameters, folder: RunFolder, resume: bool) -> bool:
     """Train until ``settings.steps`` or a signal. Returns whether the output file holds the last policy."""
-    checkpoint = load_checkpoint(folder.checkpoint) if resume and folder.checkpoint.exists() else None
+    checkpoint = load_checkpoint(folder.checkpoint, "policy") if resume and folder.checkpoint.exists() else None
     weights, earlier = None, []
     if checkpoint:
         _require_same_network(settings, checkpoint["settings"])
@@ -42,7 +44,7 @@ def train_policy(settings: TrainParameters, folder: RunFolder, resume: bool) -> 
 
     hardware = choose_hardware(settings)
     torch.set_num_threads(hardware.threads)
-    with process_group(hardware), _caught_signals() as caught:
+    with process_group(hardware), caught_signals() as caught:
         # A resumed run must not replay the random numbers of its beginning.
         seed = settings.seed + 1_000_003 * hardware.rank + (checkpoint["learner"]["steps"] if checkpoint else 0)
         torch.manual_seed(seed)
@@ -70,7 +72,7 @@ def _goes_on(learner: Learner, hardware: Hardware, caught: set[int]) -> bool:
 
 
 def _lead(learner: Learner, hardware: Hardware, saver: _Saver, caught: set[int]) -> bool:
-    with closing(Progress(saver.folder, learner.steps, max(learner.settings.steps, learner.steps))) as progress:
+    with closing(Progress(saver.folder, learner.steps, max(learner.settings.steps, learner.steps), _SHOWN)) as progress:
         saved_at = time.monotonic()
         while _goes_on(learner, hardware, caught):
             figures = learner.iterate()
@@ -93,7 +95,7 @@ class _Saver:
         if not all(weights.isfinite().all() for weights in learner.network.parameters()):
             raise LegbridgeError("the policy's weights diverged; lower ppo.kl, and --resume from the last checkpoint")
         state = {"learner": learner.state(), "settings": flatten(learner.settings)}
-        save_checkpoint(self.folder.checkpoint, {**state, "seconds": seconds, "earlier_runs": self._earlier})
+        save_checkpoint(self.folder.checkpoint, "policy", {**state, "seconds": seconds, "earlier_runs": self._earlier})
         run = {
             "steps": learner.steps,
             "seconds": round(seconds),
@@ -116,15 +118,3 @@ def _require_same_network(settings: TrainParameters, saved: Mapping[str, Any]) -
     for name, value in flatten(settings).items():
         if name.startswith(_BOUND_TO_WEIGHTS) and saved.get(name, value) != value:
             raise InputError(f"{name} was {saved[name]} in this run and cannot change; train without --resume")
-
-
-@contextmanager
-def _caught_signals() -> Iterator[set[int]]:
-    caught: set[int] = set()
-    numbers = (signal.SIGINT, signal.SIGTERM, signal.SIGUSR1)
-    previous = [signal.signal(number, lambda number, _: caught.add(number)) for number in numbers]
-    try:
-        yield caught
-    finally:
-        for number, handler in zip(numbers, previous):
-            signal.signal(number, handler)

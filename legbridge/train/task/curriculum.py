@@ -12,7 +12,7 @@ STATISTICS = (
 )
 """Sums that the environment keeps. Plain episodes have neither blocks nor hard shoves."""
 _COPING_ERROR, _COPING_BLOCK_ERROR = 0.2, 0.25  # m/s, mean, with exploration noise and jumping commands
-_COPING_FALLS = 0.25  # per hard shove
+_COPING_FALLS = 0.35  # per hard shove
 
 
 def summarise(totals: Mapping[str, float]) -> dict[str, float]:

@@ -40,14 +40,14 @@ class EpisodeParameters(_OrderedSpans):
     hold: tuple[float, float] = _span((1.5, 5.0), "Time until the command jumps to another.", "s", 0.1, 600.0)
     stop_share: float = parameter(0.15, "Share of commands that are a dead stop.", "", 0.0, 1.0)
     push: float = parameter(4.2, "Largest shove, as a sudden change of velocity.", "m/s", 0.0, 8.0)
-    push_interval: tuple[float, float] = _span((2.0, 7.0), "Time between shoves.", "s", 0.1, 600.0)
-    push_share: float = parameter(0.35, "Share of episodes with hard shoves; the rest get slight ones.", "", 0.0, 1.0)
+    push_interval: tuple[float, float] = _span((1.5, 4.0), "Time between shoves.", "s", 0.1, 600.0)
+    push_share: float = parameter(0.4, "Share of episodes with hard shoves; the rest get slight ones.", "", 0.0, 1.0)
     slope: float = parameter(0.3, "Steepest ground.", "rad", 0.0, 0.6)
     slope_share: float = parameter(0.15, "Share of episodes on a slope.", "", 0.0, 1.0)
     step: float = parameter(0.1, "Highest step. Rough ground is half as high.", "m", 0.0, 0.2)
     step_share: float = parameter(0.25, "Share of episodes on steps and rough ground.", "", 0.0, 1.0)
     curriculum_steps: int = parameter(
-        6_000_000, "Fewest steps over which speed, shoves and terrain grow to the values above; 0 starts there.", "", 0
+        3_000_000, "Fewest steps over which speed, shoves and terrain grow to the values above; 0 starts there.", "", 0
     )
 
 
@@ -67,7 +67,7 @@ class RandomParameters(_OrderedSpans):
     backlash: tuple[float, float] = _span((0.0, 0.01), "Free play in each gear.", "rad", 0.0, 0.1)
     delay: tuple[float, float] = _span((0.0, 0.025), "Age of the targets, beyond joints.delay.", "s", 0.0, 0.2)
     long_delay: float = parameter(0.06, "Longest such age, on the few robots with a bad link.", "s", 0.0, 0.2)
-    long_delay_share: float = parameter(0.15, "Share of robots with a bad link.", "", 0.0, 1.0)
+    long_delay_share: float = parameter(0.1, "Share of robots with a bad link.", "", 0.0, 1.0)
     unfelt_push_share: float = parameter(
         0.6, "Share of robots whose accelerometer misses shoves, as it does a blow beyond its range.", "", 0.0, 1.0
     )
@@ -89,12 +89,12 @@ def _weight(default: float, meaning: str) -> float:
 class RewardParameters:
     """Weights per step. Each term in ``rewards.py`` has the weight of the same name."""
 
-    body_height: float = parameter(0.31, "Wanted height of the base above the feet's ground.", "m", 0.2, 0.38)
-    foot_lift: float = parameter(0.07, "Wanted height of a foot in mid-swing.", "m", 0.01, 0.2)
+    body_height: float = parameter(0.3, "Wanted height of the base above the feet's ground.", "m", 0.2, 0.38)
+    foot_lift: float = parameter(0.06, "Wanted height of a foot in mid-swing.", "m", 0.01, 0.2)
     alive: float = _weight(1.0, "For each step without a fall.")
     tracking: float = _weight(2.5, "For the commanded velocity.")
     turning: float = _weight(1.4, "For the commanded yaw rate.")
-    clearance: float = _weight(0.35, "Against a swinging foot below its arc.")
+    clearance: float = _weight(0.7, "Against a swinging foot below its arc.")
     rhythm: float = _weight(0.25, "Against a foot that is up when it should be down, or the reverse.")
     slip: float = _weight(0.15, "Against a loaded foot that moves.")
     power: float = _weight(0.012, "Against mechanical power, per W.")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import sys
-from typing import Mapping
+from typing import Mapping, Sequence
 
 from torch.utils.tensorboard import SummaryWriter
 from tqdm import tqdm
@@ -13,10 +13,13 @@ from legbridge.train.run_folder import RunFolder
 
 
 class Progress:
-    """`done` of `total` steps were taken before this process started; they do not count towards its speed."""
+    """`done` of `total` steps were taken before this process started; they do not count towards its speed.
 
-    def __init__(self, folder: RunFolder, done: int, total: int) -> None:
-        self._folder = folder
+    All figures go to TensorBoard; those named in `shown` also go to the bar and the node.
+    """
+
+    def __init__(self, folder: RunFolder, done: int, total: int, shown: Sequence[str]) -> None:
+        self._folder, self._shown = folder, shown
         # Events after the checkpoint belong to steps that are about to be taken again.
         self._board = SummaryWriter(str(folder.path), purge_step=done + 1 if done else None)
         interval = 1.0 if sys.stderr.isatty() else 30.0
@@ -26,7 +29,7 @@ class Progress:
     def update(self, steps: int, figures: Mapping[str, float]) -> None:
         for name, value in figures.items():
             self._board.add_scalar(name, value, steps)
-        shown = {name: figures[f"task/{name}"] for name in ("reward", "tracking_error", "diverged")}
+        shown = {name.rpartition("/")[2]: figures[name] for name in self._shown}
         bar = self._bar
         bar.set_postfix(shown, refresh=False)
         bar.update(min(steps, bar.total) - bar.n)
