@@ -108,6 +108,6 @@ def _capsule(start: Vector, end: Vector, radius: float, colour: Vector) -> list[
 def _bar(
     start: tuple[float, float], end: tuple[float, float], radius: float, width: float, colour: Vector
 ) -> list[Shape]:
-    """A box between two points (x, z), and its two round ends. It is a little narrower, so that faces do not flicker."""
+    """A box between two points (x, z), and its two round ends. It is a little narrower, lest faces flicker."""
     ends = [_cylinder((x, -width / 2, z), (x, width / 2, z), radius, colour) for x, z in (start, end)]
     return [_between("box", (start[0], 0, start[1]), (end[0], 0, end[1]), (2 * radius, 0.99 * width), colour), *ends]

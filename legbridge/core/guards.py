@@ -19,6 +19,7 @@ _ABSURD_ANGLES, _ABSURD_STATE = 12 * 5.0**2, 1e8
 _OVERSPEED_TIME = 0.006  # s; one hard landing can throw a single sample
 _COUNTING_WINDOWS = {"bad_crc": 0.5, "missed_deadlines": 2.0}  # s
 _LINK_FLAGS, _FLAG_TIME = 0xC0, 0.3  # bit_flag's motor and MCU timeouts; flags are known to flash
+_DRIVE_TIME = 0.03  # s; the drives need not all switch at once
 _SAG_TIME = 0.5  # s that a reading of heat or charge must last: voltage sags under each stride
 _UNSURE_STAGES = ((3, Reaction.STAND), (1, Reaction.SLOW))  # in multiples of unsure_time
 
@@ -66,7 +67,7 @@ class Guards:
         self._since: dict[str, float] = {}
         self._ticked_at = math.inf
         self._unsure = 0.0
-        self._enabled = [False] * 12
+        self._drives_were_on = False
         self._lost: Sequence[int] = ()
         self._lost_at = -math.inf
 
@@ -126,17 +127,17 @@ class Guards:
     def check_motors(
         self, now: float, modes: Sequence[int], faults: Sequence[int], lost: Sequence[int], flags: int, driven: bool
     ) -> None:
-        """A drive counts as dropped out only if it was enabled while `driven`: some simulators report no mode."""
+        """All drives off is no fault unless they were on while `driven`: some simulators report no mode."""
         problem = ""
+        self._drives_were_on = driven and (self._drives_were_on or any(modes))
+        if self._lasts(now, "drives", not all(modes) and (any(modes) or self._drives_were_on), _DRIVE_TIME):
+            problem = f"the drive of {JOINT_NAMES[modes.index(0)]} is off"
         if now - self._lost_at > 1.0:
             self._lost, self._lost_at = lost, now
-        for i, name in enumerate(JOINT_NAMES):
-            self._enabled[i] = driven and (self._enabled[i] or modes[i] != 0)
-            if faults[i]:
-                problem = f"{name} reports fault bits {faults[i]:#x}"
-            elif self._enabled[i] and modes[i] == 0:
-                problem = f"the drive of {name} has switched off"
-            elif lost[i] - self._lost[i] >= self.parameters.max_lost_packets:
+        for name, bits, count, before in zip(JOINT_NAMES, faults, lost, self._lost):
+            if bits:
+                problem = f"{name} reports fault bits {bits:#x}"
+            elif count - before >= self.parameters.max_lost_packets:
                 problem = f"{name} is losing packets; check its cable"
         if self._lasts(now, "flags", bool(flags & _LINK_FLAGS), _FLAG_TIME):
             problem = f"the main board has lost its link to the motors (bit_flag {flags:#x})"

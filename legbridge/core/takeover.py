@@ -22,7 +22,7 @@ from legbridge.core.state import RobotState
 _OLD_CONTROLLERS = ("sport_mode", "ai_sport", "advanced_sport")
 _PROTECTED_STATUS = 5
 _ACTION_PATIENCE = 3  # times reply_timeout, for calls that start or stop a process on the robot
-_REST_SPEED, _REST_TIME = 1.0, 0.3  # rad/s, s. L2+A also moves the built-in controller, which needs a moment to show it
+_REST_MOTION, _REST_TIME = 0.05, 0.3  # rad, s. L2+A also moves the built-in controller, which needs a moment to show it
 _PAUSE = 0.3  # s between attempts, and of silence before the built-in controller is restored
 _LAST_WORDS = 1.5  # s for which a released controller may go on sending
 
@@ -113,6 +113,8 @@ class Takeover:
         names = [name for name in _OLD_CONTROLLERS if name in before]
         if "mcf" in before or not names:  # mcf, stopped in this way, restarts by itself
             raise TakeoverError(f"{first_problem}, and this firmware's controller cannot be released without it")
+        if self._stopped and all(before[name] == self._off for name in names):
+            return
         self.builtin_active = True
         yield from self._lie_down()
         for name in names:
@@ -145,7 +147,7 @@ class Takeover:
         """Returns once the robot lies still. Releasing it sooner would drop it."""
         p, code = self._parameters, 0
         start = moved_at = self._now
-        asked = 0
+        asked, pose = 0, self._state.q
         while self._now - moved_at < _REST_TIME:
             if self._now - start > p.lie_down_timeout:
                 why = services.explain(services.STAND_DOWN, code) if code else "the robot did not lie down and rest"
@@ -154,8 +156,8 @@ class Takeover:
             if not lying and self._now - start >= asked * p.lie_down_timeout / p.attempts:
                 asked += 1
                 code, _ = yield from self._call(services.STAND_DOWN, {}, p.reply_timeout)
-            if not lying or np.abs(self._state.dq).max() > _REST_SPEED:
-                moved_at = self._now
+            if not lying or np.abs(self._state.q - pose).max() > _REST_MOTION:
+                moved_at, pose = self._now, self._state.q
             yield from self._wait(0.02)
 
     def _switch(self, name: str, on: int) -> Iterator[None]:

@@ -18,6 +18,10 @@ _PROTOCOL = "legbridge/1"
 _HEARTBEAT_PERIOD, _FREE_HEARTBEAT_PERIOD, _STATUS_PERIOD = 0.025, 0.1, 0.1  # s
 _STATUS_TIMEOUT = 0.6  # s
 EXIT_DAMPING = 1.0  # s in which a damped robot sinks to the ground
+_SILENCE = {
+    HOLDING: (Level.ERROR, "watchdog", "the bridge has fallen silent while it held the robot; sending damping"),
+    LATCHED: (Level.OK, "watchdog", "the bridge has left the robot damped; keeping it so for a while"),
+}
 
 
 @dataclass(frozen=True)
@@ -70,8 +74,7 @@ class Supervisor:
     def damps(self, now: float) -> bool:
         """Whether damping is to be sent now."""
         if now >= self.deadline:
-            level = Level.ERROR if self._state == HOLDING else Level.WARN
-            self.events.append(Event(now, level, "watchdog", "the bridge has fallen silent; sending damping"))
+            self.events.append(Event(now, *_SILENCE[self._state]))
             self._tripped, self._state = self._session, FREE
             self._damping_until = now + self.parameters.duration
             self._answer(now)

@@ -10,7 +10,7 @@ from legbridge.core import watchdog
 from legbridge.core.alarms import Reaction
 from legbridge.core.bridge_parameters import BridgeParameters
 from legbridge.core.controller import Controller
-from legbridge.core.events import Level, Status
+from legbridge.core.events import Event, Level, Status
 from legbridge.core.gait import Schedule
 from legbridge.core.limits import Velocity
 from legbridge.core.modes import Action, Mode, Reply
@@ -173,8 +173,14 @@ class Bridge:
 
     def shut_down(self, now: float) -> None:
         """From here on `tick` runs nothing but damping, so it also serves after an error in the control code."""
+        if self._exit_at < math.inf:
+            return
         self._controller.latch(now, "shutdown", "the bridge is exiting", Level.WARN)
-        self._exit_at = min(self._exit_at, now + watchdog.EXIT_DAMPING * self.holding)
+        self._exit_at = now + watchdog.EXIT_DAMPING * self.holding
+        owed = self._controller.takeover.owed
+        if owed:
+            advice = f"the built-in controller ({owed}) stays released; restart the robot to have it back"
+            self.events.append(Event(now, Level.WARN, "takeover", advice))
 
     def finished(self, now: float) -> bool:
         return now >= self._exit_at

@@ -1,0 +1,180 @@
+"""A bridge and its watchdog, wired to a robot with no physics whose every byte a test can bend."""
+
+from types import SimpleNamespace
+
+import numpy as np
+
+from legbridge.core.bridge_parameters import BridgeParameters
+from legbridge.core.modes import Action, Mode
+from legbridge.core.parameters import updated
+from legbridge.core.robot import GO2
+from legbridge.core.state import Estimate, MotorCommand, RobotState
+from legbridge.core.watchdog import WatchdogParameters
+from legbridge.runtime.bridge import Bridge
+from legbridge.runtime.watchdog import Watchdog
+from legbridge.sim.builtin import BuiltinController
+from legbridge.sim.parameters import BuiltinParameters
+from legbridge.wire.api import decode_request, encode_response
+from legbridge.wire.lowcmd import decode_lowcmd, encode_lowcmd
+from legbridge.wire.lowstate import Health, encode_lowstate
+from legbridge.wire.remote import Remote
+
+STIFF = encode_lowcmd(MotorCommand(GO2.standing_pose, np.full(12, 40.0), np.ones(12)))
+
+
+class ScriptedPolicy:
+    """Asks for its default pose plus `offset`, and keeps what it was given."""
+
+    period, sha256 = 0.02, "0" * 64
+    contract = SimpleNamespace(command_ranges=((-0.8, 2.0), (-0.5, 0.5), (-1.0, 1.0)))
+
+    def __init__(self, pose=(0.1, 0.9, -1.7)):
+        self.default_pose, self.offset = np.array(pose * 4), 0.1
+        self.commands, self.velocity = [], None
+
+    def reset(self):
+        pass
+
+    def step(self, state, velocity, command):
+        self.commands.append(command)
+        self.velocity = velocity
+        return MotorCommand(self.default_pose + self.offset, np.full(12, 25.0), np.full(12, 0.5))
+
+
+class ScriptedEstimator:
+    def __init__(self):
+        self.estimate = Estimate(np.zeros(3), np.full(3, 0.02), np.ones(4), 0.3)
+        self.times = []
+
+    def reset(self):
+        pass
+
+    def update(self, state):
+        self.times.append(state.time)
+        return self.estimate
+
+
+def is_damping(command):
+    return not (command.kp.any() or command.dq.any() or command.tau.any()) and (command.kd > 0).all()
+
+
+class Bench:
+    """Joints drift towards stiff targets. Set the attributes under "faults" to disturb it."""
+
+    def __init__(self, changes=None, dt=0.005, **builtin):
+        self.policy, self.estimator = ScriptedPolicy(), ScriptedEstimator()
+        self.bridge = Bridge(updated(BridgeParameters(), changes or {}), self.policy, self.estimator, 7)
+        self.watchdog = Watchdog(WatchdogParameters())
+        self.builtin = BuiltinController(BuiltinParameters(**builtin))
+        self.dt, self.now, self.tick = dt, 100.0, 5000.0
+        self.q = np.array(GO2.standing_pose if builtin.get("start") in ("standing", "held") else GO2.folded_pose)
+        self.sent, self.rescued, self.requests = [], [], []
+        """(time, LowCmd) of the bridge and of the watchdog, and (service, api_id, parameter)."""
+        self._rng = np.random.default_rng(0)
+        self.heal()
+        self.run(0.02)
+
+    def heal(self):
+        # Faults.
+        self.sensors, self.health, self.remote, self.cmd_vel = {}, Health(), None, None
+        self.tamper, self.answer = (lambda data: data), (lambda service, response: response)
+        self.tick_rate, self.rival, self.paused, self.watched = 1000, None, False, True
+
+    def step(self):
+        self.now += self.dt
+        self.tick += self.tick_rate * self.dt
+        if not self.paused:
+            self._step_bridge()
+        command = self.watchdog.tick(self.now) if self.watched else None
+        if command:
+            self.rescued.append((self.now, decode_lowcmd(command)))
+            self.bridge.on_lowcmd(command, self.now)
+
+    def _step_bridge(self):
+        bridge, now = self.bridge, self.now
+        own = self.builtin.command(now)
+        if own:
+            self._follow(own)
+            bridge.on_lowcmd(encode_lowcmd(own), now)
+        if self.rival:
+            bridge.on_lowcmd(self.rival, now)
+        still = {"q": self.q, "dq": np.zeros(12), "tau": np.zeros(12), "quaternion": (1, 0, 0, 0), "accel": (0, 0, 9.8)}
+        state = RobotState(now, **{**still, "gyro": self._rng.normal(0, 0.01, 3), **self.sensors})
+        self.data = self.tamper(encode_lowstate(state, int(self.tick), self.health, self.remote))
+        if self.data is not None:
+            bridge.on_state(self.data, now)
+        if self.cmd_vel is not None:
+            bridge.on_cmd_vel(self.cmd_vel, now)
+        data = bridge.tick(now)
+        if data:
+            self.sent.append((now, decode_lowcmd(data)))
+            self._follow(self.last)
+            bridge.on_lowcmd(data, now)
+        while bridge.requests:
+            self._serve(*bridge.requests.pop(0))
+        while bridge.heartbeats:
+            text = bridge.heartbeats.pop(0)
+            if self.watched:
+                self.watchdog.on_heartbeat(text, now)
+        while self.watchdog.statuses:
+            bridge.on_watchdog(self.watchdog.statuses.pop(0), now)
+
+    def _follow(self, command):
+        self.q = self.q + np.minimum(command.kp * self.dt, 1) * (command.q - self.q)
+
+    def _serve(self, service, data):
+        request = decode_request(data)
+        self.requests.append((service, request.api_id, request.parameter))
+        response = self.builtin.answer(service, request, self.now, self.q)
+        response = response and self.answer(service, response)
+        if response:
+            self.bridge.on_response(service, encode_response(response))
+
+    @property
+    def mode(self):
+        return self.bridge.mode
+
+    @property
+    def last(self):
+        return self.sent[-1][1]
+
+    def logged(self, name):
+        return [event.message for event in self.bridge.events if event.name == name]
+
+    def run(self, duration):
+        for _ in range(round(duration / self.dt)):
+            self.step()
+
+    def wait_for(self, mode, timeout=15.0):
+        """How long it took."""
+        start = self.now
+        while self.mode is not mode:
+            assert self.now - start < timeout, f"still {self.mode}: {self.bridge.events[-4:]}"
+            self.step()
+        return self.now - start
+
+    def act(self, action):
+        return self.bridge.act(action, self.now)
+
+    def press(self, *buttons):
+        self.remote = Remote(frozenset(buttons))
+        self.run(0.2)
+        self.remote = Remote()
+
+    def stand(self):
+        assert self.act(Action.STAND).success
+        self.wait_for(Mode.STANDING)
+        return self
+
+    def walk(self):
+        assert self.stand().act(Action.WALK).success
+        self.run(0.5)
+        return self
+
+    def set(self, changes):
+        self.bridge.set_parameters(updated(self.bridge.parameters, changes))
+
+
+def walking(changes=None, **options):
+    """A bench that walks after a simulated second."""
+    return Bench(changes, start="held", **options).walk()

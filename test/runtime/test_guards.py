@@ -1,0 +1,245 @@
+import json
+import math
+
+import numpy as np
+import pytest
+from bench import STIFF, Bench, is_damping, walking
+from shared_data import SHARED, needs_shared
+
+from legbridge.core.events import Level
+from legbridge.core.modes import Action, Mode
+from legbridge.wire import cdr
+from legbridge.wire.lowcmd import CHECKSUM, LAYOUT
+from legbridge.wire.lowstate import CHECKSUM as STATE_CHECKSUM
+from legbridge.wire.lowstate import TICK, Health
+from legbridge.wire.remote import Remote
+
+
+def one(value, rest=0, index=4):
+    return tuple(value if i == index else rest for i in range(12))
+
+
+def foreign(**motor):
+    data = cdr.encode("unitree_go/LowCmd", {"motor_cmd": [{"mode": 1, **motor}] * 12})
+    assert len(data) == len(LAYOUT.template)
+    return CHECKSUM.sealed(bytearray(data))
+
+
+def warnings(bench):
+    return [event for event in bench.bridge.events if event.level is not Level.OK]
+
+
+# The guard's name, the fault as attributes of the bench, and the longest time to damping on the wire.
+FAULTS = [
+    ("stop", {"remote": Remote(frozenset({"L2", "B"}))}, 0.006),
+    ("stop", {"remote": Remote(frozenset({"L2", "B", "A", "Start"}))}, 0.006),
+    ("tilt", {"sensors": {"quaternion": (math.cos(0.5), math.sin(0.5), 0, 0)}}, 0.006),
+    ("tilt", {"sensors": {"quaternion": (-math.cos(0.5), 0, math.sin(0.5), 0)}}, 0.006),
+    ("tilt", {"sensors": {"quaternion": (0, 1, 0, 0)}}, 0.006),
+    ("stale_state", {"tamper": lambda data: None}, 0.16),
+    ("stale_state", {"tick_rate": 0}, 0.16),
+    ("stale_state", {"sensors": {"q": np.full(12, -1.0), "gyro": np.zeros(3)}}, 0.16),
+    ("invalid_state", {"sensors": {"q": one(math.nan)}}, 0.006),
+    ("invalid_state", {"sensors": {"q": one(1e3)}}, 0.006),
+    ("invalid_state", {"sensors": {"tau": one(math.inf)}}, 0.006),
+    ("invalid_state", {"sensors": {"accel": (0, 0, 3e38)}}, 0.006),
+    ("invalid_state", {"sensors": {"quaternion": (0, 0, 0, 0)}}, 0.006),
+    ("bad_crc", {"tamper": lambda data: data[:200] + bytes([data[200] ^ 1]) + data[201:]}, 0.051),
+    ("bad_crc", {"tamper": lambda data: data[:700]}, 0.051),
+    ("overspeed", {"sensors": {"dq": one(-35)}}, 0.016),
+    ("overspeed", {"sensors": {"dq": one(27, index=5)}}, 0.016),
+    ("motor_fault", {"health": Health(motor_faults=one(0x10))}, 0.03),
+    ("motor_fault", {"health": Health(motor_mode=one(0, 1))}, 0.07),
+    ("motor_fault", {"health": Health(motor_mode=one(0))}, 0.07),
+    ("motor_fault", {"health": Health(motor_lost=one(200))}, 0.03),
+    ("motor_fault", {"health": Health(flags=0x80)}, 0.36),
+    ("missed_deadlines", {"dt": 0.03}, 0.25),
+    ("rival_writer", {"rival": STIFF}, 0.006),
+    ("rival_writer", {"rival": foreign(tau=3.0)}, 0.006),
+    ("rival_writer", {"rival": foreign(dq=3.0, kd=2.0)}, 0.006),
+]
+
+
+@pytest.mark.parametrize(("name", "fault", "limit"), FAULTS)
+def test_a_guard_latches_damping_until_a_reset(name, fault, limit):
+    bench = walking()
+    vars(bench).update(fault)
+    assert bench.wait_for(Mode.DAMPING) <= limit
+    assert bench.sent[-1][0] == bench.now and is_damping(bench.last)
+    assert bench.bridge.fault == name and bench.logged(name)
+    status = bench.bridge.diagnostics(bench.now)[0]
+    assert status.level is Level.ERROR and status.values["fault"] == name
+
+    latched = len(bench.sent)
+    bench.heal()
+    bench.dt = 0.005
+    bench.run(0.2)
+    assert not any(bench.act(action).success for action in (Action.STAND, Action.WALK, Action.LIE_DOWN))
+    bench.run(0.1)
+    assert bench.act(Action.RESET).success
+    bench.run(0.1)
+    assert bench.mode is Mode.READY and all(is_damping(command) for _, command in bench.sent[latched:])
+    assert bench.stand().last.kp.all()
+
+
+@pytest.mark.parametrize(("name", "fault"), [row[:2] for row in FAULTS if row[0] in ("stop", "tilt", "invalid_state")])
+def test_a_reset_is_refused_while_the_cause_lasts(name, fault):
+    bench = walking()
+    vars(bench).update(fault)
+    bench.run(0.3)
+    reply = bench.act(Action.RESET)
+    assert not reply.success and name in reply.message and bench.mode is Mode.DAMPING
+
+
+@pytest.mark.parametrize(
+    ("name", "fault"),
+    [
+        ("tilt", {"sensors": {"quaternion": (0, 1, 0, 0)}}),
+        ("stale_state", {"tamper": lambda data: None}),
+        ("motor_fault", {"health": Health(motor_faults=one(1))}),
+        ("motor_fault", {"health": Health(motor_mode=one(0, 1))}),
+        ("motor_heat", {"health": Health(motor_temperature=one(90))}),
+        ("low_battery", {"health": Health(battery=4)}),
+        ("no_watchdog", {"watched": False}),
+    ],
+)
+def test_in_idle_a_guard_only_warns_and_blocks_arming(name, fault):
+    bench = Bench()
+    vars(bench).update(fault)
+    bench.run(1)
+    reply = bench.act(Action.STAND)
+    assert not reply.success and name in reply.message and bench.logged(name)
+    assert name in bench.bridge.diagnostics(bench.now)[1].values
+    assert (bench.mode, bench.sent, bench.requests) == (Mode.IDLE, [], [])
+    bench.heal()
+    bench.run(0.3)
+    assert bench.act(Action.STAND).success
+
+
+@pytest.mark.parametrize("action", [math.nan, math.inf, 1e6])
+def test_a_bad_action_never_reaches_the_wire(action):
+    bench = walking()
+    bench.policy.offset = action
+    assert bench.wait_for(Mode.DAMPING) <= 0.021 and bench.bridge.fault == "invalid_action"
+    assert all(np.abs(command.q).max() < 3 for _, command in bench.sent)
+
+
+@pytest.mark.parametrize(
+    ("name", "warm", "spent"),
+    [
+        ("motor_heat", Health(motor_temperature=one(82)), Health(motor_temperature=one(86))),
+        ("motor_heat", Health(motor_temperature=one(82)), Health(motor_temperature=one(130 - 256))),
+        ("low_battery", Health(battery=15), Health(battery=9)),
+        ("low_battery", Health(battery=15), Health(voltage=24.0)),
+    ],
+)
+def test_heat_and_low_battery_warn_then_lie_down_and_end_in_damping(name, warm, spent):
+    bench = Bench().walk()
+    bench.health = warm
+    bench.run(1)
+    assert bench.mode is Mode.WALKING and len(bench.logged(name)) == 1
+    bench.health, asked = spent, len(bench.requests)
+    bench.wait_for(Mode.LOWERING)
+    bench.health = Health()
+    bench.run(0.3)
+    assert not bench.act(Action.STAND).success
+    bench.wait_for(Mode.DAMPING)
+    bench.run(1)
+    assert bench.bridge.fault == name and bench.q[2] < -2.6 and len(bench.requests) == asked
+
+
+def test_losing_the_watchdog_lays_the_robot_down():
+    bench = walking()
+    bench.watched = False
+    bench.wait_for(Mode.DAMPING)
+    assert bench.bridge.fault == "no_watchdog" and bench.q[2] < -2.6
+
+
+def test_an_estimator_that_stays_unsure_slows_and_then_stands():
+    bench = walking()
+    bench.cmd_vel = (1.0, 0, 0)
+    bench.estimator.estimate.std = np.ones(3)
+    bench.run(0.8)
+    assert bench.bridge.command == (1.0, 0, 0)
+    bench.run(1)
+    assert bench.bridge.command == (0.5, 0, 0)
+    assert bench.wait_for(Mode.STANDING) < 3 and bench.logged("estimator_unsure")
+
+
+@pytest.mark.parametrize(
+    "oddity",
+    [
+        {"sensors": {"quaternion": (-0.31, 0, 0, 0.95)}},
+        {"sensors": {"quaternion": (0, 0, 0, 1)}},
+        {"sensors": {"dq": one(19)}},
+        {"health": Health(motor_temperature=one(78, -5), motor_lost=(12,) * 12, flags=0x25)},
+        {"health": Health(battery=0, voltage=0.0)},
+        {"tick_rate": 125},
+        {"tick_rate": 1e6},
+        {"tick": 2**32 - 300},
+        {"tick": 0},
+        {"rival": foreign(q=2.146e9, dq=16000.0, kd=1.0)},
+        {"rival": b"\x00\x01\x00\x00junk"},
+    ],
+)
+def test_no_false_alarm(oddity):
+    bench = walking()
+    vars(bench).update(oddity)
+    bench.run(1)
+    assert bench.mode is Mode.WALKING and not warnings(bench)
+    assert -0.021 <= bench.estimator.times[-1] - bench.now <= 0
+    assert 45 <= len(bench.policy.commands) - 25 <= 55
+
+
+def test_stalls_and_a_few_bad_messages_are_ridden_out_with_commands_still_flowing():
+    bench = walking(dt=0.002)
+    for tamper, duration in [(lambda data: None, 0.11), (lambda data: data[:-1] + b"?", 0.006)] * 3:
+        bench.tamper = tamper
+        bench.run(duration)
+        bench.heal()
+        bench.run(0.3)
+    assert bench.mode is Mode.WALKING and not warnings(bench)
+    assert np.diff([time for time, _ in bench.sent]).max() < 0.0041
+
+
+def test_a_simulator_with_no_tick_crc_or_motor_mode_can_be_used():
+    bench = Bench({"guards.check_crc": False}, start="held")
+    bench.bridge = type(bench.bridge)(bench.bridge.parameters, bench.policy, bench.estimator, 8)
+    bench.tick_rate, bench.health = 0, Health(motor_mode=(0,) * 12)
+    bench.tamper = lambda data: data[:-4] + bytes(4)
+    bench.run(0.3)
+    assert bench.walk().mode is Mode.WALKING
+
+
+def test_an_overtaken_state_is_dropped():
+    bench = walking()
+    old = bench.data
+    bench.run(0.02)
+    assert not bench.bridge.on_state(old, bench.now) and not bench.bridge.on_state(bench.data, bench.now)
+
+
+@needs_shared
+@pytest.mark.parametrize("name", ["lowstate", "lf_lowstate"])
+def test_no_false_alarm_on_real_messages(name):
+    real = bytearray(cdr.encode("unitree_go/LowState", json.loads((SHARED / f"go2/messages/{name}.json").read_text())))
+
+    def replayed(data):
+        TICK.write(real, int(bench.tick))
+        return STATE_CHECKSUM.sealed(real)
+
+    bench = Bench(start="held")
+    bench.tamper = replayed
+    bench.walk().run(1)
+    assert bench.mode is Mode.WALKING and not warnings(bench)
+
+
+@needs_shared
+@pytest.mark.parametrize("name", ["standard", "transparent"])
+def test_no_false_alarm_on_real_runs(name):
+    run = dict(np.load(SHARED / f"logs/vicon/{name}-replay-position.npz"))
+    keys = {"q": "q", "dq": "dq", "tau": "tau_est", "quaternion": "quat_wxyz", "gyro": "gyro", "accel": "accel"}
+    bench = walking(dt=0.01)
+    for i in range(len(run["t"])):
+        bench.sensors = {field: run[key][i] for field, key in keys.items()}
+        bench.run(0.02)
+    assert bench.mode is Mode.WALKING and not warnings(bench)

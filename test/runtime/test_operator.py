@@ -1,0 +1,102 @@
+import math
+
+import pytest
+from bench import Bench, walking
+
+from legbridge.core.modes import Action, Mode
+from legbridge.wire.remote import Remote
+
+
+def push_joy(bench, duration, axes=(), held=()):
+    for _ in range(round(duration / 0.04)):
+        bench.bridge.on_joy(axes, [int(i in held) for i in range(11)], bench.now)
+        bench.run(0.04)
+
+
+SESSION = [
+    (("L2", "A"), (4, 0), Mode.STANDING),
+    (("Start",), (7,), Mode.WALKING),
+    (("L2", "A"), (4, 0), Mode.STANDING),
+    (("L2", "B"), (4, 1), Mode.DAMPING),
+    (("L2", "Y"), (4, 3), Mode.READY),
+    (("L2", "A"), (4, 0), Mode.STANDING),
+    (("L2", "X"), (4, 2), Mode.IDLE),
+]
+
+
+@pytest.mark.parametrize("source", ["remote", "joy"])
+def test_each_chord_does_its_job(source):
+    bench = Bench()
+    for chord, buttons, mode in SESSION:
+        if source == "remote":
+            bench.press(*chord)
+        else:
+            push_joy(bench, 0.2, held=buttons)
+            push_joy(bench, 0.04)
+        bench.wait_for(mode)
+
+
+def test_a_chord_held_from_the_start_or_through_a_reset_does_nothing():
+    bench = Bench(start="held")
+    bench.bridge = type(bench.bridge)(bench.bridge.parameters, bench.policy, bench.estimator, 8)
+    bench.remote = Remote(frozenset({"L2", "A"}))
+    bench.run(1)
+    assert bench.mode is Mode.IDLE
+    bench.stand().act(Action.STOP)
+    bench.act(Action.RESET)
+    bench.run(1)
+    assert bench.mode is Mode.READY
+
+
+@pytest.mark.parametrize(
+    ("sticks", "command"),
+    [
+        ({"ly": 1}, (1, 0, 0)),
+        ({"ly": -1, "lx": 1, "rx": 1}, (-0.8, -0.5, -1)),
+        ({"ly": 7, "lx": -0.54}, (1, 0.25, 0)),
+        ({"ly": 0.05, "ry": 1}, (0, 0, 0)),
+        ({"ly": math.nan, "lx": 1}, (0, 0, 0)),
+    ],
+)
+def test_full_stick_is_the_policys_top_speed_up_to_one_metre_a_second(sticks, command):
+    bench = walking()
+    bench.remote = Remote(**sticks)
+    bench.run(0.5)
+    assert bench.bridge.command == pytest.approx(command, abs=1e-6)
+
+
+def test_the_remote_beats_joy_which_beats_cmd_vel_and_letting_go_stops_first():
+    bench = walking()
+    bench.cmd_vel, bench.remote = (0.3, 0, 0), Remote(ly=-1)
+    push_joy(bench, 0.6, axes=(1, 0))
+    assert bench.bridge.command == (-0.8, 0, 0)
+    bench.remote = Remote()
+    push_joy(bench, 0.8, axes=(1, 0))
+    assert bench.bridge.command == (0, 0, 0)
+    push_joy(bench, 0.6, axes=(1, 0))
+    assert bench.bridge.command == (0, 0.5, 0)
+    bench.run(2)
+    assert bench.bridge.command == (0.3, 0, 0)
+
+
+def test_an_expired_or_non_finite_cmd_vel_stops_the_robot():
+    bench = walking()
+    for then, name in [(None, "command_timeout"), ((0.5, math.nan, 0), "invalid_command")]:
+        bench.cmd_vel = (0.5, 0, 0)
+        bench.run(0.3)
+        assert bench.bridge.command == (0.5, 0, 0)
+        bench.cmd_vel = then
+        bench.run(0.75)
+        assert bench.bridge.command == (0, 0, 0) and bench.logged(name) and bench.mode is Mode.WALKING
+
+
+def test_a_lost_remote_ends_the_walk_whoever_drives():
+    bench = walking()
+    bench.cmd_vel, bench.remote = (0.5, 0, 0), Remote()
+    bench.run(1)
+    bench.remote = None
+    assert bench.wait_for(Mode.STOPPING) < 0.55 and bench.logged("remote_lost")
+    bench.wait_for(Mode.STANDING)
+    assert bench.act(Action.WALK).success
+    bench.run(1)
+    assert bench.bridge.command == (0.5, 0, 0)

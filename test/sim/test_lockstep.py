@@ -1,0 +1,68 @@
+import numpy as np
+import pytest
+
+from legbridge import Estimator, Policy
+from legbridge.core.events import Level
+from legbridge.core.modes import Action, Mode
+from legbridge.core.parameters import updated
+from legbridge.sim.go2 import SimulatedGo2
+from legbridge.sim.lockstep import Lockstep
+from legbridge.sim.parameters import SimParameters
+
+
+def make(changes):
+    parameters = updated(SimParameters(), {"state_rate": 200, "timestep": 0.005, **changes})
+    return Lockstep(SimulatedGo2(parameters), Policy.load(), Estimator.load())
+
+
+def test_a_whole_session_from_sport_mode_and_back_is_gentle_and_quiet():
+    loop = make({"builtin.start": "standing", "faults.jitter": 0.004, "faults.loss": 0.02, "faults.duplicates": 0.02})
+    assert loop.start_walking()
+    loop.command = (0.5, 0, 0)
+    loop.run(1.5)
+    start = loop.robot.plant.position
+    loop.run(2)
+    assert np.linalg.norm(loop.robot.plant.position - start) == pytest.approx(1, abs=0.2)
+    loop.act(Action.LIE_DOWN)
+    assert loop.run_until(Mode.LOWERING)
+    while loop.bridge.mode is not Mode.IDLE:
+        loop.step()
+        assert abs(loop.robot.plant.velocity[2]) < 0.35 and loop.robot.plant.tilt < 0.15
+    assert loop.robot.builtin.active and not loop.robot.rejected
+    assert all(event.level is Level.OK for event in loop.events)
+
+
+def test_damping_lowers_the_robot_softly_and_it_can_stand_again():
+    loop = make({"builtin.start": "held"})
+    assert loop.start_walking()
+    loop.run(1)
+    loop.act(Action.STOP)
+    for _ in range(400):
+        loop.step()
+        assert loop.robot.plant.velocity[2] > -0.6
+    assert loop.robot.plant.height < 0.13
+    assert loop.act(Action.RESET).success and loop.stand_up() and loop.robot.plant.height > 0.24
+
+
+@pytest.mark.parametrize(
+    ("fault", "guard"),
+    [
+        ({"faults.push": [0, 9, 2]}, "tilt"),
+        ({"faults.stall": 0.3}, "stale_state"),
+        ({"faults.frozen": True}, "stale_state"),
+        ({"faults.nan": 0.1}, "invalid_state"),
+        ({"faults.bad_crc": 0.5}, "bad_crc"),
+        ({"faults.rival": True}, "rival_writer"),
+        ({"faults.motor_fault": 1}, "motor_fault"),
+        ({"faults.motor_temperature": 95}, "motor_heat"),
+        ({"faults.battery": 5}, "low_battery"),
+    ],
+)
+def test_each_simulated_fault_meets_its_guard(fault, guard):
+    loop = make({"builtin.start": "held", "faults.start": 1.5, **fault})
+    assert loop.start_walking() and loop.run_until(Mode.DAMPING, 8)
+    assert loop.bridge.fault == guard and loop.time > 1.5
+
+
+def test_a_refused_release_ends_the_attempt():
+    assert not make({"builtin.refuse_release": True}).start_walking()
