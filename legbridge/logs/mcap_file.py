@@ -7,7 +7,7 @@ import os
 import struct
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, Mapping
+from typing import Any, BinaryIO, Mapping, cast
 
 from mcap.opcode import Opcode
 from mcap.writer import MCAP0_MAGIC, CompressionType, Writer
@@ -52,15 +52,15 @@ class _Output:
 
 
 class McapFile:
-    """A recording in the ``ros2`` profile. After an `OSError` the file is closed, and holds all that was flushed."""
+    """A recording in the ``ros2`` profile. After an `OSError` it is closed with all that was flushed, or removed."""
 
     def __init__(self, path: Path, exclusive: bool = False) -> None:
         self.path = path
         path.parent.mkdir(parents=True, exist_ok=True)
         # Without O_NONBLOCK, opening a named pipe would wait for a reader.
         flags = os.O_WRONLY | os.O_CREAT | os.O_NONBLOCK | (os.O_EXCL if exclusive else 0)
-        self._output: Any = _Output(os.open(path, flags, 0o666))
-        self._writer = Writer(self._output, chunk_size=1 << 22, compression=CompressionType.ZSTD)
+        self._output = _Output(os.open(path, flags, 0o666))
+        self._writer = Writer(cast(BinaryIO, self._output), chunk_size=1 << 22, compression=CompressionType.ZSTD)
         self._writer.start("ros2", f"legbridge {__version__}")
         self._channels: dict[str, int] = {}
         self._schemas: dict[str, int] = {}
@@ -101,4 +101,6 @@ class McapFile:
             self._output.commit(ending)
         except OSError:
             os.close(self._output.descriptor)
+            if self.path.is_file() and not self.path.stat().st_size:
+                self.path.unlink()
             raise

@@ -36,7 +36,8 @@ def add_topic(path: str | Path, topic: str, kind: str, messages: Iterable[tuple[
 
 
 def _merge(source: Mcap, output: McapFile, added: deque[tuple[str, str, int, bytes]]) -> None:
-    kinds, topics = source.topics(), {}
+    kinds = source.topics()
+    topics: dict[int, str] = {}
     for number, record in enumerate(source.contents(warn=True), 1):
         if isinstance(record, records.Message):
             while added and added[0][2] < record.log_time:

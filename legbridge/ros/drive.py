@@ -61,7 +61,8 @@ class DriveNode(Node):
 
     def _on_odometry(self, data: bytes) -> None:
         motion = decode_odometry(data)
-        pose = Pose(*motion.position[:2].tolist(), heading(motion.quaternion))
+        x, y, _ = motion.position.tolist()
+        pose = Pose(x, y, heading(motion.quaternion))
         if math.isfinite(sum(pose)):
             self._pose, self._pose_at = pose, time.monotonic()
 

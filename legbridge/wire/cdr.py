@@ -49,7 +49,8 @@ class Writer:
 
     def _message(self, kind: str, message: Mapping[str, Any], prefix: str) -> None:
         for inner, name, length in DEFINITIONS[kind]:
-            path, blank = prefix + name, 0 if inner in PRIMITIVES else "" if inner == "string" else {}
+            path = prefix + name
+            blank: Any = 0 if inner in PRIMITIVES else "" if inner == "string" else {}
             values = [message.get(name, blank)] if length is None else list(message.get(name, ()))
             if length == 0:
                 self._numbers("I", [len(values)])

@@ -1,5 +1,6 @@
 """The recorder and the black box, read back with the mcap package alone."""
 
+import errno
 import json
 import os
 import subprocess
@@ -96,6 +97,8 @@ def test_after_sigkill_the_file_is_complete(tmp_path, caplog):
     assert len(stored(path)) >= 50
     assert_holds(load(path), table(len(stored(path))))
     assert not caplog.text
+    with pytest.importorskip("rosbags.rosbag2").Reader(path) as reader:
+        assert len(list(reader.messages(reader.connections))) == len(stored(path))
 
 
 def test_a_disk_that_fills_up_only_warns_and_leaves_a_complete_file(tmp_path):
@@ -111,6 +114,15 @@ def test_a_disk_that_is_full_from_the_start_only_warns():
     warnings = []
     record("/dev/full", warn=warnings.append).close()
     assert warnings == ["recording to /dev/full has stopped: No space left on device"]
+
+
+def test_a_file_that_nothing_could_be_written_to_is_removed(tmp_path, monkeypatch):
+    def full(*arguments):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(mcap_file.os, "pwrite", full)
+    record(tmp_path / "run.mcap").close()
+    assert not list(tmp_path.iterdir())
 
 
 def test_a_stalled_disk_neither_blocks_the_caller_nor_fills_the_memory(tmp_path, monkeypatch):

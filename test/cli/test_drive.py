@@ -1,0 +1,64 @@
+"""`legbridge drive` and recordings, with real processes over DDS."""
+
+import signal
+
+import numpy as np
+import pytest
+from mcap.reader import make_reader
+
+from legbridge import Estimator, Policy
+from legbridge.cli.main import main
+from legbridge.logs.bags import Mcap
+from legbridge.logs.read import load
+
+harness = pytest.importorskip("ros_harness", reason="needs rclpy")
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [(["fly 2"], "unknown move 'fly'"), ([], "needs a terminal"), (["stand", "--namespace", "a b"], "not a ROS name")],
+)
+def test_bad_input_is_refused_before_anything_starts(capsys, words, message):
+    assert main(["drive", *words]) == 2
+    assert message in capsys.readouterr().err
+
+
+def has_reference(path):
+    """Of a file that is still being written."""
+    return path.exists() and "/sportmodestate" in Mcap(path).topics()
+
+
+@pytest.mark.dds
+def test_a_passive_recording_and_a_driven_one_read_back_whole(tmp_path, caplog):
+    passive, driven = tmp_path / "passive.mcap", tmp_path / "driven.mcap"
+    with harness.private_network(tmp_path), harness.Rig(tmp_path) as rig:
+        rig.start("sim")
+        rig.start("watchdog")
+        rig.operator.wait(lambda: rig.cable.sent)
+        rig.start("bridge", "passive:=true", f"record.path:={passive}")
+        rig.operator.wait(lambda: has_reference(passive) or rig.operator.pause(0.3))
+        rig.start("bridge", f"record.path:={driven}")
+        with rig.operator.listening(harness.Odometry, "sim/truth", 1000) as truth:
+            drive = harness.legbridge("drive", "stand; forward 0.5; back 20")
+            rig.callback(drive.kill)
+            rig.operator.wait(lambda: drive.poll() is not None or (truth and truth[-1].twist.twist.linear.x < -0.3), 60)
+        drive.send_signal(signal.SIGINT)
+        output, _ = drive.communicate(timeout=10)
+        assert drive.returncode == 130 and "forward 0.5: done" in output, output
+        assert np.ptp([message.pose.pose.position.x for message in truth]) == pytest.approx(0.5, abs=0.15)
+        rig.operator.wait_for("standing")
+
+    caplog.clear()
+    sport, samples = load(passive), load(driven)
+    assert sport.reference.source == "/sportmodestate"
+    assert np.median(np.diff(sport.reference.time)) == pytest.approx(0.004, abs=0.002)
+    assert len(samples) == Mcap(driven).topics()["/lowstate"].messages
+    assert np.abs(samples.q_target - samples.q)[-100:].max() < 0.5
+    assert not caplog.text
+    with open(driven, "rb") as stream:
+        reader = make_reader(stream)
+        (metadata,), topics = reader.iter_metadata(), {one.topic for one in reader.get_summary().channels.values()}
+    assert {"/lowstate", "/lowcmd", "/odom", "/cmd_vel", "/bridge/mode", "/bridge/events"} <= topics
+    hashes = [metadata.metadata[f"{name}_sha256"] for name in ("policy", "estimator")]
+    assert hashes == [Policy.load().sha256, Estimator.load().sha256]
+    assert len(list(tmp_path.rglob("blackbox-*-exit.mcap"))) == 2
