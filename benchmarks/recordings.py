@@ -1,6 +1,7 @@
 """What recording costs, and the time and peak memory of reading an hour at 500 Hz in each format.
 
-Run: python benchmarks/recordings.py [--minutes M] [--formats ...] [--replay]. An hour needs 8 GB in the temporary folder.
+Run: python benchmarks/recordings.py [--minutes M] [--formats ...] [--replay]
+An hour needs 8 GB in the temporary folder.
 """
 
 from __future__ import annotations

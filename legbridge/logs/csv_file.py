@@ -23,6 +23,7 @@ _HEADER_WITHIN = 100  # lines
 _LONGEST_LINE = 1 << 20  # characters; a file with no line ends is not read whole
 _MISSING = {"", "-", "na", "n/a", "#n/a", "null", "none"}
 _UNIT = re.compile(r"[(\[]\s*[^\d\s][^)\]]*[)\]]\s*$")
+_NOT_SI = re.compile(r"[(\[]\s*((deg\w*|°|mm|cm)(/s)?|[mnuµ]s|rpm|g)\s*[)\]]", re.IGNORECASE)
 
 
 def _plain(name: str) -> str:
@@ -77,6 +78,10 @@ class _Table:
             known = _SPELLINGS.get(_plain(name))
             if known and places.setdefault(known, column) != column:
                 raise InputError(f"line {self._header_line} has the column {name.strip()!r} twice; remove one")
+            if known and _NOT_SI.search(name):
+                raise InputError(
+                    f"column {name.strip()!r} is not in SI units; convert it to seconds, metres and radians"
+                )
         self._columns: list[int] = []
         self._spans: dict[str, int | slice] = {}
         for key in choose({key for key, _ in places}):

@@ -27,11 +27,14 @@ def _running_error(time: np.ndarray, estimate: np.ndarray, truth: np.ndarray) ->
 def save_plot(result: Replay, truth: np.ndarray | None, path: Path) -> None:
     """Each component of velocity and, given the `truth`, the errors. The suffix of `path` chooses the format."""
     time, classical = result.samples.time, np.where(result.adrift[:, None], np.nan, result.classical)
+    command = result.samples.command
     shown = slice(None, None, 1 + len(time) // _MOST_POINTS)
     figure = Figure(figsize=(13, 7 if truth is None else 9), layout="constrained")
     panels = figure.subplots(3 if truth is None else 4, sharex=True)
     for axis, name in enumerate(("forwards", "left", "up")):
         panel, learned, band = panels[axis], result.learned[shown, axis], 2 * result.std[shown, axis]
+        if command is not None and axis < 2:
+            panel.plot(time[shown], command[shown, axis], color="grey", lw=0.9, ls=":", label="command")
         if truth is not None:
             panel.plot(time[shown], truth[shown, axis], color=_REFERENCE, lw=1.3, label="reference")
         panel.plot(time[shown], classical[shown, axis], color=_CLASSICAL, lw=0.9, label="classical filter")
@@ -51,7 +54,7 @@ def save_plot(result: Replay, truth: np.ndarray | None, path: Path) -> None:
         panel.spines[["top", "right"]].set_visible(False)
     panels[-1].set_xlabel("time, s")
     panels[0].set_title(f"{Path(result.samples.path).name}: velocity in the base frame", loc="left", parse_math=False)
-    figure.legend(*panels[0].get_legend_handles_labels(), loc="outside lower center", ncols=4, frameon=False)
+    figure.legend(*panels[0].get_legend_handles_labels(), loc="outside lower center", ncols=5, frameon=False)
     figure.align_ylabels()
     with atomic_file(path) as stream:
         figure.savefig(stream, format=path.suffix[1:].lower(), dpi=120)

@@ -23,7 +23,7 @@ class Replay:
     """Results at about 50 Hz. Velocities have shape (n, 3), in the base frame."""
 
     samples: Samples
-    """Time, joint angles, IMU and reference only."""
+    """Time, joint angles, IMU, command and reference only."""
     learned: np.ndarray
     std: np.ndarray
     classical: np.ndarray
@@ -67,7 +67,7 @@ def replay(parts: Iterable[Samples], estimator: LearnedEstimator) -> Replay:
         if reference is not None:
             reference = reference.take(np.arange(0, len(reference), _stride(reference.time, _REFERENCE_RATE)))
         imu = {"quaternion": few.quaternion, "gyro": few.gyro, "accel": few.accel}
-        kept.append(Samples(few.path, few.time, few.q, reference=reference, **imu))
+        kept.append(Samples(few.path, few.time, few.q, command=few.command, reference=reference, **imu))
     samples, (learned, std, filtered, doubt) = Samples.join(kept), np.concatenate(rows).swapaxes(0, 1)
     last_adrift = np.maximum.accumulate(np.where(doubt[:, 0] > _ADRIFT_STD, samples.time, -np.inf))
     return Replay(samples, learned, std, filtered, samples.time - last_adrift < _RECOVERY, states, fallbacks)

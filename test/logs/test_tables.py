@@ -159,7 +159,7 @@ def test_csv_as_people_save_it(csv, form, caplog):
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
 def test_csv_in_other_encodings(csv, encoding):
-    assert_holds(load(csv(lambda text: text.replace("t,", "t [µs°],", 1), encoding)), table(ROWS))
+    assert_holds(load(csv(lambda text: "Run at 25 °C\n" + text, encoding)), table(ROWS))
 
 
 @pytest.mark.parametrize(
@@ -169,6 +169,7 @@ def test_csv_in_other_encodings(csv, encoding):
         (cell(5, 2, '"1,234"'), "line 5, column 'q_1': '1,234' is not a number"),
         (cell(5, 0, "9"), "time goes back from 9 to 0.008 at line 6"),
         (cell(1, 2, "q_0"), "the column 'q_0' twice"),
+        (cell(1, 41, "gyro_x (deg/s)"), "'gyro_x .deg/s.' is not in SI units"),
         (cell(1, 2, "knee"), "no column q_1; q needs q_0 to q_11"),
         (lambda text: text.replace(".", ","), "line 2 has 100 cells, but the header has 50; decimal commas"),
         (lambda text: text.replace("\n", "\n0,1,2\n", 1), "line 2 has 3 cells"),
