@@ -78,7 +78,7 @@ class MotorLimits:
     """Scales the gains, then bounds the joint targets and the torque that the motors' law will make of them."""
 
     def __init__(self, gains: GainParameters, limits: LimitParameters, alarms: Alarms) -> None:
-        self._alarms = alarms
+        self._alarms, self._stiffest = alarms, gains.stand_kp
         self.set_parameters(gains, limits)
         self._use(self._wanted)
         self._time = math.inf
@@ -95,23 +95,34 @@ class MotorLimits:
         self._given: MotorCommand | None = None
 
     def apply(self, now: float, command: MotorCommand, state: RobotState) -> MotorCommand:
-        """For the same `command` it returns the same object while no torque is limited, so its bytes can be kept."""
+        """For the same `command` it returns the same object while no limit acts, so its bytes can be kept."""
         if self._tuning != self._wanted:
             step = _TUNING_RATE * clamp(now - self._time, 0.0, 0.02)
             self._use(tuple(clamp(goal, old - step, old + step) for old, goal in zip(self._tuning, self._wanted)))
         self._time = now
         if command is not self._given:
             q = np.minimum(np.maximum(command.q, self._low), self._high)
-            if np.count_nonzero(q != command.q):
+            self._clipped = bool(np.count_nonzero(q != command.q))
+            if self._clipped:
                 self._alarms.note(now, "joint_limit", "a joint target is held within the joint's range")
             self._given = command
             self._bounded = MotorCommand(q, command.kp * self._kp_scale, command.kd * self._kd_scale)
-        bounded = self._bounded
+        bounded = self._stiffened(self._bounded, command.q, state) if self._clipped else self._bounded
         torque = bounded.kp * (bounded.q - state.q) - bounded.kd * state.dq
         if not np.count_nonzero(abs(torque) > self._torque):
             return bounded
         self._alarms.note(now, "torque_limit", "a joint's torque is held within limits.torque")
         return self._weakened(bounded, torque, state)
+
+    def _stiffened(self, command: MotorCommand, wanted: np.ndarray, state: RobotState) -> MotorCommand:
+        """Soft policies aim beyond the range to get torque. Give them that torque through kp, up to the standing one.
+
+        The target stays at the end of the range, so the torque still fades before the joint meets its stop.
+        """
+        error = command.q - state.q
+        ratio = (wanted - state.q) * error / np.maximum(error * error, 1e-12)
+        kp = np.maximum(np.minimum(command.kp * ratio, self._stiffest), command.kp)
+        return MotorCommand(command.q, kp, command.kd)
 
     def _weakened(self, command: MotorCommand, torque: np.ndarray, state: RobotState) -> MotorCommand:
         """Move the targets. Where the joint's range forbids that, or kd alone is too much, lower both gains."""

@@ -76,6 +76,16 @@ def test_targets_and_predicted_torque_stay_within_limits_at_every_state(offset, 
     assert bench.logged("torque_limit") and bench.mode is Mode.WALKING
 
 
+@pytest.mark.parametrize(("calf", "torque"), [(-1.5, 25 * 1.0), (-0.9, 60 * 0.06224), (-0.8, 25 * -0.03776)])
+def test_a_target_beyond_the_range_keeps_its_torque_until_the_joint_nears_its_stop(calf, torque):
+    bench = walking()
+    bench.policy.offset = np.array([0, 0, 1.2] * 4)
+    bench.sensors = {"q": np.array([0.1, 0.9, calf] * 4)}
+    bench.run(0.05)
+    assert predicted_torque(bench) == pytest.approx([0, 0, torque] * 4, abs=1e-3)
+    assert bench.last.kp[:2] == pytest.approx(25) and bench.logged("joint_limit")
+
+
 def test_commands_are_held_to_the_trained_range_and_the_acceleration_limit():
     bench = walking({"limits.velocity": [1.5, 3, 3]})
     bench.cmd_vel = (9, -9, 9)
