@@ -60,7 +60,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--term", action="append", default=[], metavar="THEIRS=OURS", help="say what one of the trainer's terms is")
     add("--scale", action="append", default=[], metavar="TERM=X[,...]", help="a term's scale")
     words = ", ".join("|".join(choices) for choices in History.CHOICES.values())
-    add("--history", metavar="WORD,...", help=f"any of: the number of steps, {words}")
+    add("--history", action="append", default=[], metavar="WORD,...", help=f"any of: the number of steps, {words}")
     add("--gait-period", type=float, metavar="S", help="of the gait clock")
     add("--stand-below", type=float, metavar="X", help="the command's norm under which the gait clock stops")
     add("--command-ranges", type=float, nargs=6, metavar="X", help="low and high of vx, vy (m/s) and yaw rate (rad/s)")
@@ -73,7 +73,7 @@ def run(arguments: argparse.Namespace) -> int:
 
     from legbridge.importers.bundle import import_policy
 
-    imported = import_policy(arguments.source, arguments.config, arguments.preset, _overrides(arguments))
+    imported = import_policy(arguments.source, arguments.config, arguments.preset, read_overrides(arguments))
     inputs = [] if METADATA_KEY in imported.weights.metadata else imported.weights.files
     if any(arguments.output.resolve() == path.resolve() for path in (*inputs, *arguments.config)):
         raise InputError(f"{arguments.output}: the bundle would replace a file that it is made from; give another -o")
@@ -119,7 +119,7 @@ def _try(imported: Imported, policy: BundlePolicy, estimator: Estimator) -> None
         )
 
 
-def _overrides(arguments: argparse.Namespace) -> Overrides:
+def read_overrides(arguments: argparse.Namespace) -> Overrides:
     values: dict[str, Any] = {key: getattr(arguments, key) for key in (*_PER_JOINT, "activation", "distribution")}
     if arguments.joint_order is not None:
         values["joints"] = _listed(arguments.joint_order) if "," in arguments.joint_order else arguments.joint_order
@@ -127,7 +127,7 @@ def _overrides(arguments: argparse.Namespace) -> Overrides:
         values["period"] = 1 / number("--rate", arguments.rate, 5, 500, "Hz")
     if arguments.command_ranges:
         values["command_ranges"] = list(zip(arguments.command_ranges[::2], arguments.command_ranges[1::2]))
-    values["history"] = dict(map(_history_word, _listed(arguments.history or "")))
+    values["history"] = dict(map(_history_word, _listed(",".join(arguments.history))))
     scales = _assignments("--scale", arguments.scale)
     return Overrides(
         values={key: value for key, value in values.items() if value is not None},

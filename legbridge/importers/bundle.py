@@ -68,21 +68,21 @@ def import_policy(
     given = [Config.load(path) for path in configs]
     found, errors = find_configs(source, given)
     weights = find_weights(source, [*found, *given])
-    readings = []
+    readings, failures = [], []
     for drafts in _stacks(weights, found, given, preset, errors):
         try:
             with blame(_origin(drafts) or weights.path):
                 readings.append(_Reading(drafts, *assemble(drafts, overrides)))
         except InputError as error:
             hint = f". No configuration came with it: give --preset {'|'.join(PRESETS)}, or --config FILE"
-            errors.insert(0, error if drafts else InputError(f"{error}{hint}"))
+            failures.append(error if drafts else InputError(f"{error}{hint}"))
     if not readings:
-        raise errors[0]
+        raise failures[0]
     graph = weights.convert(merge(readings[0].drafts, overrides))
     size = Network(open_session(graph.SerializeToString())).input_size
     reading = _choose(readings, size, weights.path)
 
-    warnings = [f"passed over {error}" for error in errors]
+    warnings = [f"passed over {error}" for error in (*errors, *failures)]
     # A draft whose observation was replaced has nothing more to warn of.
     stating = [draft for draft in reading.drafts if "observation" in draft.values]
     warnings += [text for draft in reading.drafts if draft not in stating[:-1] for text in draft.warnings]
@@ -101,8 +101,7 @@ def import_policy(
 
 
 def _origin(drafts: Sequence[Draft]) -> str:
-    stating = [draft for draft in drafts if "observation" in draft.values] or [one for one in drafts if one.values]
-    return stating[-1].origin if stating else ""
+    return " with ".join(draft.origin for draft in reversed(drafts) if draft.values)
 
 
 def _stacks(
@@ -129,7 +128,10 @@ def _stacks(
         return [[Draft(str(weights.path), {"provenance": own["provenance"]} if settled else own), *top]]
     inside = []
     if mjlab_metadata.recognises(weights.metadata):
-        inside.append(Config(weights.path, METADATA, weights.metadata).draft({}))
+        try:
+            inside.append(Config(weights.path, METADATA, weights.metadata).draft({}))
+        except InputError as error:
+            errors.append(error)
     if rivals:
         return [[*inside, *supporting, _noting_differences(rival, inside), *top] for rival in rivals]
     if errors and not (inside or top):  # the file that could not be read may be the one that matters

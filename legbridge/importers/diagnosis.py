@@ -19,6 +19,7 @@ _SCALE_HABITS = (
     {**GYM_SCALES, "command": 1},  # robot_lab
     {"angular_velocity": 0.2, "joint_velocity": 0.05},  # unitree_rl_lab
 )
+_AS_GOOD = 0.05  # a smaller lead in the miss is chance, and the likelier remedy, tried first, wins
 _LISTS = ("default_pose", "kp", "kd", "action_scale")
 
 
@@ -56,7 +57,8 @@ def diagnose(imported: Imported, walk: Callable[[Contract], Trial]) -> tuple[Rem
                 results.append((remedy, walk(mended)))
         walking = [result for result in results if result[1].walks]
         if walking:
-            return min(walking, key=lambda result: result[1].miss)
+            best = min(trial.miss for _, trial in walking)
+            return next(result for result in walking if result[1].miss <= best + _AS_GOOD)
     return None
 
 

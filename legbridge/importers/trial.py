@@ -18,9 +18,10 @@ from legbridge.sim.parameters import SimParameters
 # Joints nearly as free as in the trainers: this is a test of the contract, and `legbridge check` tests the rest.
 _ROBOT = {"timestep": 0.005, "builtin.start": "released", "world.joint_friction": 0.25}
 _BRIDGE = {"motion.stand_time": 1.0, "takeover.quiet_time": 0.05}
-_MOVES = (("forwards", "m/s", 0.5), ("sideways", "m/s", 0.3), ("turning", "rad/s", 0.6))
+_MOVES = (("forwards", "m/s", 0.5), ("sideways", "m/s", 0.4), ("turning", "rad/s", 0.8))
 _SETTLE, _HOLD = 0.8, 1.2  # s
-_WORST_MISS = 0.6  # of the command: standing still misses by 1, and weak public policies by up to 0.5
+# Shares of the command. Standing still misses by 1; sound public policies miss by up to 0.5 on their weakest axis.
+_WORST_MISS, _MEAN_MISS = 0.75, 0.5
 
 
 @dataclass(frozen=True)
@@ -46,7 +47,7 @@ class Trial:
 
     @property
     def walks(self) -> bool:
-        return not self.failure and all(move.miss <= _WORST_MISS for move in self.moves)
+        return not self.failure and self.miss <= _MEAN_MISS and all(move.miss <= _WORST_MISS for move in self.moves)
 
     def __str__(self) -> str:
         moves = ", ".join(f"{move.name} {move.reached:.2f} of {move.asked:g} {move.unit}" for move in self.moves)
@@ -69,11 +70,15 @@ def try_walking(policy: BundlePolicy, estimator: Estimator, impatient: bool = Fa
         for _ in range(round((_SETTLE + _HOLD) / robot.period)):
             loop.step()
             if plant.fallen or loop.bridge.mode is not Mode.WALKING:
-                how = "falls" if plant.fallen else f"is stopped by the {loop.bridge.fault} guard"
+                how = (
+                    "falls"
+                    if plant.fallen or loop.bridge.fault == "tilt"
+                    else f"is stopped by the {loop.bridge.fault} guard"
+                )
                 return Trial(tuple(moves), f"{how} after {loop.time - start:.1f} s")
             samples.append([*plant.velocity[:2], plant.angular_velocity[2]])
         mean = np.mean(samples[round(_SETTLE / robot.period) :], axis=0)
-        if abs(asked) >= speed / 3:  # many policies rightly stand still for less
+        if abs(asked) >= speed / 4:  # many policies rightly stand still for less
             error = mean[:2] - command[:2] if axis < 2 else mean[2] - asked
             moves.append(Move(name, unit, asked, float(mean[axis]), float(np.linalg.norm(error)) / abs(asked)))
         if impatient and not Trial(tuple(moves)).walks:

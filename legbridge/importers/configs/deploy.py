@@ -90,8 +90,8 @@ def _observations(group: Any, native: Sequence[str], joints: Sequence[str], warn
     mjlab = tuple(native) != ORDERS["by-joint"]
     terms = []
     for label, entry in entries.items():
-        term = {"label": label, "name": _TERMS.get(label), "scale": lookup(entry, "scale", 1)}
-        term["clip_after_scale" if group.get("scale_first") else "clip"] = finite(entry.get("clip"))
+        term = {"label": label, "name": _TERMS.get(label), "scale": entry.get("scale") or 1}
+        term["clip_after_scale" if group.get("scale_first") else "clip"] = finite(entry.get("clip") or None)
         order = picked(f"{label}'s joint_ids", lookup(entry, "params.asset_cfg.joint_ids", range(12)), native)
         if "joint" in (term["name"] or "") and order != joints:
             term["joints"] = order

@@ -5,7 +5,6 @@ from __future__ import annotations
 import io
 import pickle
 import re
-import warnings
 from typing import Any, Callable, Mapping
 
 import numpy as np
@@ -15,7 +14,7 @@ from torch.nn import functional
 
 from legbridge.core.errors import InputError, unknown_name
 from legbridge.core.terms import numbers
-from legbridge.importers.weights.torch_export import export, last_line
+from legbridge.importers.weights.torch_export import export, last_line, quietly
 from legbridge.importers.weights.verify import Step
 
 _ACTIVATIONS: dict[str, Callable[[Any], Any]] = {
@@ -66,8 +65,7 @@ def convert(content: bytes, settings: Mapping[str, Any]) -> tuple[onnx.ModelProt
 
 def _load(content: bytes) -> Mapping[str, Any]:
     try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
+        with quietly():
             saved = torch.load(io.BytesIO(content), map_location="cpu", weights_only=True)
     except pickle.UnpicklingError as error:
         name = re.search(r"GLOBAL (\S+)", str(error))

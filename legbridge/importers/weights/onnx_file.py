@@ -15,7 +15,7 @@ from google.protobuf.message import DecodeError, Message
 from onnx import TensorProto, helper
 
 from legbridge.core.errors import InputError
-from legbridge.core.model import open_session
+from legbridge.core.model import METADATA_KEY, open_session
 from legbridge.core.policy import ACTION, NEXT, OBSERVATION
 from legbridge.importers.joints import other_robot
 from legbridge.importers.untrusted import LARGEST_WEIGHTS, MEGABYTE, blame, read_bytes
@@ -163,8 +163,7 @@ def _adapted(
     """The graph between adapters that give its ends a bundle's names, shapes and type."""
     model = onnx.inliner.inline_local_functions(source) if source.functions else copy.deepcopy(source)
     graph = model.graph
-    names = {*start, action, *states.values()}
-    if names == {OBSERVATION, ACTION, *states, *(NEXT + name for name in states)} and start[observation].ndim == 2:
+    if METADATA_KEY in (entry.key for entry in model.metadata_props):  # a bundle's are so already
         return model
     for node in _within(graph, onnx.NodeProto):
         for ports in (node.input, node.output):

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import io
+import logging
 import warnings
-from typing import Any, Callable, Sequence
+from contextlib import contextmanager, redirect_stderr
+from typing import Any, Callable, Iterator, Sequence
 
 import onnx
 import torch
@@ -12,37 +14,64 @@ from torch.fx.experimental.proxy_tensor import make_fx
 
 from legbridge.core.errors import InputError
 from legbridge.core.policy import ACTION, NEXT, OBSERVATION
-from legbridge.files.model_file import IR_VERSION, OPSET
+from legbridge.files.model_file import IR_VERSION
 from legbridge.importers.joints import other_robot
+
+_OPSET = 18  # the lowest that both of torch's exporters write
+# For these the older exporter will do. It is seconds quicker, but lacks operators and loses writes into a tensor.
+_ORDINARY = {
+    *("linear", "batch_norm", "gru", "lstm", "add", "sub", "mul", "div", "mean", "rsqrt"),
+    *("elu", "selu", "relu", "celu", "leaky_relu", "tanh", "sigmoid", "softplus", "gelu", "silu", "mish"),
+    *("cat", "reshape", "select", "size", "slice", "squeeze", "to", "unsqueeze"),
+}
 
 
 def last_line(error: Exception) -> str:
     return (str(error).strip().splitlines() or [type(error).__name__])[-1][:200]
 
 
+@contextmanager
+def quietly() -> Iterator[None]:
+    """Without torch's warnings and logs, which speak to its own developers."""
+    logging.disable(logging.CRITICAL)
+    try:
+        with warnings.catch_warnings(), redirect_stderr(io.StringIO()):
+            warnings.simplefilter("ignore")
+            yield
+    finally:
+        logging.disable(logging.NOTSET)
+
+
 def export(step: Callable[..., Sequence[Any]], size: int, state: Sequence[torch.Tensor]) -> onnx.ModelProto:
     """`step` maps an observation of shape (1, size) and the state to the action and the next state."""
-    inputs, stream = (torch.zeros(1, size), *state), io.BytesIO()
-    names = [f"state_{index}" for index in range(len(state))]
-    with torch.no_grad(), torch.jit.optimized_execution(False), warnings.catch_warnings():
-        warnings.simplefilter("ignore")
+    inputs = (torch.zeros(1, size), *state)
+    with torch.no_grad(), torch.jit.optimized_execution(False), quietly():
         actions = step(*inputs)[0].numel()
         if actions != 12:
             raise other_robot(f"it gives {actions} actions")
         try:
-            # Recording the operators first lets the exporter see through TorchScript's writes to its attributes.
-            traced = make_fx(step, pre_dispatch=True)(*inputs)
-            torch.onnx.export(
-                traced,
-                inputs,
-                stream,
-                input_names=[OBSERVATION, *names],
-                output_names=[ACTION, *(NEXT + name for name in names)],
-                opset_version=OPSET,
-                dynamo=False,
-            )
+            # Recording the operators first lets the exporters see through TorchScript and its attributes.
+            model = _to_onnx(make_fx(step, pre_dispatch=True)(*inputs), inputs)
         except Exception as error:  # tracing and exporting fail in many ways
-            raise InputError(f"it cannot be converted ({last_line(error)}); export ONNX from its trainer") from None
-    model = onnx.load_model_from_string(stream.getvalue())
+            reason = str(error).strip().partition("\n")[0]
+            raise InputError(f"it cannot be converted ({reason:.160}); export ONNX from its trainer") from None
     model.ir_version = IR_VERSION
+    for part in (model.graph, *model.graph.node, *model.graph.input, *model.graph.output, *model.graph.value_info):
+        del part.metadata_props[:]  # stack traces, with this machine's paths
     return model
+
+
+def _to_onnx(traced: torch.fx.GraphModule, inputs: Sequence[torch.Tensor]) -> onnx.ModelProto:
+    names = [f"state_{index}" for index in range(len(inputs) - 1)]
+    options = {
+        "input_names": [OBSERVATION, *names],
+        "output_names": [ACTION, *(NEXT + name for name in names)],
+        "opset_version": _OPSET,
+        "verbose": False,
+    }
+    targets = [str(node.target).split(".") for node in traced.graph.nodes]
+    if any(target[0] == "aten" and target[1] not in _ORDINARY for target in targets):
+        return torch.onnx.export(traced, inputs, dynamo=True, **options).model_proto
+    stream = io.BytesIO()
+    torch.onnx.export(traced, inputs, stream, dynamo=False, **options)
+    return onnx.load_model_from_string(stream.getvalue())

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import functools
 import io
-import warnings
 from typing import Any
 
 import numpy as np
@@ -12,7 +11,7 @@ import onnx
 import torch
 
 from legbridge.core.errors import InputError
-from legbridge.importers.weights.torch_export import export, last_line
+from legbridge.importers.weights.torch_export import export, last_line, quietly
 from legbridge.importers.weights.verify import Step, observations
 
 _LARGEST_INPUT = 4096
@@ -23,9 +22,9 @@ class _Module:
 
     def __init__(self, content: bytes) -> None:
         try:
-            with warnings.catch_warnings():
-                warnings.simplefilter("ignore")
+            with quietly():
                 self._module = torch.jit.load(io.BytesIO(content), map_location="cpu").eval()
+            self._weights = {name for name, _ in self._module.named_parameters()}
             arguments = [one.name for one in self._module.forward.schema.arguments[1:] if not one.has_default_value()]
             for name in ("reset", "reset_memory"):  # an exporter may have saved it in the middle of a run
                 if hasattr(self._module, name) and len(getattr(self._module, name).schema.arguments) == 1:
@@ -49,9 +48,19 @@ class _Module:
         return fitting[0].reshape(1, -1)
 
     def tensors(self) -> dict[str, torch.Tensor]:
-        """Buffers and plain attributes alike, which only this private call lists."""
+        """Those that may be state: buffers and plain attributes alike, which only this private call lists."""
         attributes = torch._C._jit_debug_module_iterators(self._module._c)["named_attributes_r"]
-        return {name: value for name, value in attributes if torch.is_tensor(value)}
+        return {name: value for name, value in attributes if torch.is_tensor(value) and name not in self._weights}
+
+    def snapshot(self) -> dict[str, torch.Tensor]:
+        return {name: value.detach().clone() for name, value in self.tensors().items()}
+
+    def changed(self, snapshot: dict[str, torch.Tensor]) -> dict[str, torch.Tensor]:
+        """The part of `snapshot` that no longer holds."""
+        now = self.tensors()
+        return {
+            name: old for name, old in snapshot.items() if not torch.equal(old.nan_to_num(), now[name].nan_to_num())
+        }
 
     def assign(self, name: str, value: torch.Tensor) -> None:
         *path, attribute = name.split(".")
@@ -67,11 +76,10 @@ def convert(content: bytes) -> tuple[onnx.ModelProto, Step]:
         except (RuntimeError, torch.jit.Error) as error:
             raise InputError(f"it fails after its first step ({last_line(error)}); export it again") from None
 
-    before = {name: value.detach().clone() for name, value in module.tensors().items()}
+    before = module.snapshot()
     for observation in observations(size, 5):
         run(module, observation)
-    after = module.tensors()
-    start = {name: value for name, value in before.items() if not _same(value, after[name])}
+    start, after = module.changed(before), module.tensors()
     for name, value in start.items():
         if value.shape != after[name].shape:
             raise InputError(f"its state {name!r} changes shape as it runs; export it with state of a fixed size")
@@ -86,17 +94,15 @@ def convert(content: bytes) -> tuple[onnx.ModelProto, Step]:
     return export(step, size, [torch.zeros(value.shape) for value in start.values()]), functools.partial(run, original)
 
 
-def _same(before: torch.Tensor, after: torch.Tensor) -> bool:
-    return before.shape == after.shape and bool(torch.equal(before.nan_to_num(), after.nan_to_num()))
-
-
 def _input_size(module: _Module) -> int:
     """The module does not state it, so it is the smallest that runs. One value would be broadcast."""
-    reason = ""
+    reason, before = "", module.snapshot()
     for size in range(2, _LARGEST_INPUT + 1):
         try:
             module(torch.zeros(1, size))
             return size
         except (RuntimeError, IndexError, torch.jit.Error) as error:
             reason = last_line(error)
+            for name, value in module.changed(before).items():
+                module.assign(name, value.clone())
     raise InputError(f"it runs on no flat observation of up to {_LARGEST_INPUT} values ({reason}); export it as ONNX")

@@ -1,0 +1,137 @@
+import json
+import os
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from torch import nn
+
+from legbridge.core.errors import InputError
+from legbridge.core.model import open_session
+from legbridge.core.policy import Network
+from legbridge.importers.weights.source import Weights
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*torch.jit")
+CHECKPOINTS = Path(__file__).parent / "checkpoints"
+ACTIONS = json.loads((CHECKPOINTS / "actions.json").read_text())
+INPUTS = torch.sin(torch.arange(4 * 45) * 0.7).reshape(4, 1, 45)
+ELU = {"activation": "elu"}
+
+
+def actions(path, settings=ELU):
+    network = Network(open_session(Weights(path).convert(settings).SerializeToString()))
+    return np.concatenate([network.step(observation.numpy()) for observation in INPUTS])
+
+
+@pytest.mark.parametrize("name", ACTIONS)
+def test_a_checkpoint_acts_as_it_does_in_its_own_release_of_rsl_rl(name):
+    settings = {**ELU, "distribution": "beta" if "beta" in name else "gaussian"}
+    assert actions(CHECKPOINTS / f"{name}.pt", settings) == pytest.approx(np.array(ACTIONS[name]), abs=3e-5)
+
+
+@pytest.mark.parametrize("activation", ["selu", "relu", "crelu", "lrelu", "tanh", "softplus", "gelu", "swish", "mish"])
+def test_each_activation_is_rsl_rls(tmp_path, activation):
+    network = pytest.importorskip("rsl_rl.modules").MLP(45, 12, [8], activation)
+    student = {f"student.{name}": value for name, value in network.state_dict().items()}
+    torch.save({"model_state_dict": {**student, "teacher.0.weight": torch.ones(2, 2)}}, tmp_path / "a.pt")
+    expected = network(INPUTS[:, 0]).detach().numpy()
+    assert actions(tmp_path / "a.pt", {"activation": activation}) == pytest.approx(expected, abs=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("name", "settings", "words"), [("2.3.3-mlp", {}, "--activation"), ("5.5.2-mlp-beta", ELU, "--distribution")]
+)
+def test_what_a_checkpoint_does_not_record_is_asked_for(name, settings, words):
+    with pytest.raises(InputError, match=words):
+        actions(CHECKPOINTS / f"{name}.pt", settings)
+
+
+def test_a_checkpoint_with_more_than_an_actor_is_refused(tmp_path):
+    saved = torch.load(CHECKPOINTS / "2.3.3-mlp.pt", weights_only=True)
+    saved["model_state_dict"]["encoder.0.weight"] = torch.ones(3, 3)
+    torch.save(saved, tmp_path / "a.pt")
+    with pytest.raises(InputError, match=r"encoder.0.weight"):
+        actions(tmp_path / "a.pt")
+
+
+@pytest.mark.parametrize("zipped", [True, False])
+def test_a_pickle_runs_no_code(tmp_path, zipped):
+    class Payload:
+        def __reduce__(self):
+            return os.mkdir, (str(tmp_path / "ran"),)
+
+    torch.save({"infos": Payload()}, tmp_path / "a.pt", _use_new_zipfile_serialization=zipped)
+    with pytest.raises(InputError, match="could run code"):
+        actions(tmp_path / "a.pt")
+    assert not (tmp_path / "ran").exists()
+
+
+def test_a_truncated_checkpoint_is_refused(tmp_path):
+    (tmp_path / "a.pt").write_bytes((CHECKPOINTS / "2.3.3-mlp.pt").read_bytes()[:3000])
+    with pytest.raises(InputError, match="truncated"):
+        actions(tmp_path / "a.pt")
+
+
+class Recurrent(nn.Module):
+    """Keeps its state in buffers, as Isaac Lab's and legged_gym's exports do."""
+
+    def __init__(self):
+        super().__init__()
+        self.memory, self.head = nn.LSTM(45, 5, 2), nn.Linear(5, 12)
+        self.register_buffer("h", torch.zeros(2, 1, 5))
+        self.register_buffer("c", torch.zeros(2, 1, 5))
+
+    def forward(self, x):
+        y, (h, c) = self.memory(x[None], (self.h, self.c))
+        self.h[:] = h
+        self.c[:] = c
+        return self.head(y[0])
+
+
+class Stacking(nn.Module):
+    """Rebinds a plain attribute that does not start at zero, and returns more than the action."""
+
+    def __init__(self):
+        super().__init__()
+        self.past, self.head = torch.ones(1, 90), nn.Linear(90, 12)
+
+    def forward(self, x):
+        self.past = torch.cat([self.past[:, 45:], x], 1)
+        return self.head(nn.functional.normalize(self.past, p=2.0, dim=-1)), x
+
+
+class Counting(nn.Module):
+    """Keeps state outside any tensor."""
+
+    def __init__(self):
+        super().__init__()
+        self.calls, self.head = 0, nn.Linear(45, 12)
+
+    def forward(self, x):
+        self.calls += 1
+        return self.head(x) + (self.calls // 100)
+
+
+@pytest.mark.parametrize(
+    "build", [lambda: nn.Sequential(nn.Linear(45, 8), nn.ELU(), nn.Linear(8, 12)), Recurrent, Stacking]
+)
+def test_torchscript_acts_as_the_module_does_over_a_sequence(tmp_path, build):
+    module = build().requires_grad_(False)
+    torch.jit.script(module).save(tmp_path / "a.pt")
+    expected = torch.cat([module(observation)[0].reshape(1, 12) for observation in INPUTS])
+    assert actions(tmp_path / "a.pt") == pytest.approx(expected.numpy(), abs=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("build", "words"),
+    [
+        (Counting, "at step 100: it is random, or keeps state"),
+        (lambda: nn.Linear(45, 16), "another set of joints"),
+        (lambda: nn.Bilinear(45, 3, 12), "not just the observation"),
+    ],
+)
+def test_torchscript_that_cannot_be_converted_faithfully_is_refused(tmp_path, build, words):
+    torch.jit.script(build()).save(tmp_path / "a.pt")
+    with pytest.raises(InputError, match=words):
+        actions(tmp_path / "a.pt")
