@@ -56,6 +56,7 @@ class BridgeNode(ConfiguredNode[BridgeParameters]):
         policy, estimator = Policy.load(settings.policy or None), Estimator.load(settings.estimator or None)
         self._bridge = Bridge(settings, policy, estimator, secrets.randbits(31))
         self._latencies: list[float] = []
+        self._newest: bytes | None = None
         self._announced = ""
         self._loading = False
         hashes = {"policy_sha256": policy.sha256, "estimator_sha256": estimator.sha256}
@@ -66,7 +67,10 @@ class BridgeNode(ConfiguredNode[BridgeParameters]):
             warn=lambda text: self.get_logger().warning(text),
             inform=lambda text: self.get_logger().info(text),
         )
-        self._record_state, self._record_command = self._recording(topics.LOWSTATE), self._recording(topics.LOWCMD)
+        self._record_state, self._record_command = (
+            self._recording(topics.LOWSTATE, self.arrival),
+            self._recording(topics.LOWCMD),
+        )
         self._record_mode, self._record_event = self._recording(topics.MODE), self._recording(_EVENTS)
         self._record_velocity = self._recording(topics.CMD_VEL, self.arrival)
         self._record_other_command = self._recording(topics.LOWCMD, self.arrival)
@@ -110,17 +114,27 @@ class BridgeNode(ConfiguredNode[BridgeParameters]):
         self._sent: deque[bytes] = deque(maxlen=topics.LOWCMD.depth)
         self.subscribe(topics.LOWCMD, self._on_lowcmd)
         self.subscribe(topics.SPORT_STATE, self._recording(topics.SPORT_STATE, self.arrival))
-        states = self.subscribe(topics.LOWSTATE, self._on_state)
         if self.settings.realtime.wait_set:
-            self.wake_only_for(states)
+            self.wake_only_for(self.subscribe(topics.LOWSTATE, self._on_state))
+        else:  # an executor takes one message at a time, so a queue would make us act on old states
+            self.subscribe(topics.LOWSTATE._replace(depth=1), self._on_state)
 
     def _on_state(self, data: bytes) -> None:
-        bridge, now = self._bridge, time.monotonic()
-        accepted = bridge.on_state(data, now)
         self._record_state(data)
+        self._newest = data
+
+    def react(self) -> None:
+        """Every state is recorded, but only the newest is acted on."""
+        bridge, data, now = self._bridge, self._newest, time.monotonic()
+        if data is None:
+            if now >= bridge.deadline:
+                self._tick(now)
+            return
+        self._newest = None
+        accepted = bridge.on_state(data, now)
         if self._tick(now):
             self._latencies.append(time.monotonic() - now)
-        if accepted:
+        if accepted and bridge.state and bridge.estimate:
             self._telemetry.update(bridge.state, bridge.estimate)
 
     def _on_lowcmd(self, data: bytes) -> None:
@@ -221,9 +235,6 @@ class BridgeNode(ConfiguredNode[BridgeParameters]):
 
     def _step(self) -> None:
         self.spin_once(self._bridge.deadline - time.monotonic())
-        now = time.monotonic()
-        if now >= self._bridge.deadline:
-            self._tick(now)
 
     def run(self, stop: StopSignal) -> None:
         while not stop.received:

@@ -13,13 +13,15 @@ import rclpy.node
 from rclpy.callback_groups import ReentrantCallbackGroup
 from rclpy.context import Context
 from rclpy.expand_topic_name import expand_topic_name
+from rclpy.publisher import Publisher
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 from std_srvs.srv import Trigger
 
 from legbridge.core.errors import InputError
+from legbridge.ros import wait_sets
 from legbridge.ros.messages import message_type
 from legbridge.ros.topics import Topic
-from legbridge.ros.waiting import HAS_WAIT_SET, ExecutorWaiter, WaitSetWaiter
+from legbridge.ros.waiting import ExecutorWaiter, WaitSetWaiter
 from legbridge.wire.cdr import MalformedMessage
 
 _LONGEST_WAIT = 0.1  # s; a signal is seen only between waits
@@ -49,6 +51,13 @@ class StopSignal:
 @contextmanager
 def ros_context(arguments: Sequence[str] = ()) -> Iterator[Context]:
     """rclpy's signal handlers shut only its default context down, so in this one a last command can still be sent."""
+
+    def destroy_node(self) -> None:
+        if self._waiter:
+            self._waiter.close()
+            self._waiter = None
+        super().destroy_node()
+
     context = Context()
     try:
         rclpy.init(args=list(arguments), context=context)
@@ -87,9 +96,13 @@ class Node(rclpy.node.Node):
         self._next_job = 0.0
         self._waiter: ExecutorWaiter | WaitSetWaiter | None = None
 
-    def publisher(self, topic: Topic) -> Callable[[Any], None]:
-        """A function that publishes CDR bytes, or a typed message of an installed package."""
-        return self.create_publisher(message_type(topic.kind), topic.name, _qos(topic, lossy=False)).publish
+    def advertise(self, topic: Topic) -> Publisher:
+        return self.create_publisher(message_type(topic.kind), topic.name, _qos(topic, lossy=False))
+
+    def publisher(self, topic: Topic) -> Callable[[bytes], None]:
+        """A function that publishes CDR bytes."""
+        publisher = self.advertise(topic)
+        return getattr(publisher.handle, "publish_raw", publisher.publish)  # the short way, which Foxy lacks
 
     def subscribe(self, topic: Topic, callback: Callable[[bytes], object]) -> Any:
         """Hand each message to `callback` as CDR bytes. One that it finds malformed is reported and dropped."""
@@ -122,15 +135,16 @@ class Node(rclpy.node.Node):
 
         The node gets no ROS timers and no replies to its own calls.
         """
-        if HAS_WAIT_SET:
-            self._waiter = WaitSetWaiter(self, subscriptions, poll_period)
+        if wait_sets.AVAILABLE:
+            self._waiter = WaitSetWaiter(self, wait_sets.AVAILABLE, subscriptions, poll_period)
 
     def stamp(self) -> float:
         """ROS time, s, which follows ``use_sim_time``."""
-        clock = self.get_clock()
-        if isinstance(self._waiter, WaitSetWaiter) and clock.ros_time_is_active:
+        if not self.get_parameter("use_sim_time").value:
+            return time.time()
+        if self._waiter:
             self._waiter.poll()  # for the newest /clock
-        return clock.now().nanoseconds * 1e-9
+        return self.get_clock().now().nanoseconds * 1e-9
 
     def arrival(self) -> int:
         """When the message in hand arrived, in ns of system time. A polled one may have waited since."""
@@ -145,13 +159,19 @@ class Node(rclpy.node.Node):
         if self._waiter is None:
             self._waiter = ExecutorWaiter(self)
         self._waiter.wait(min(timeout, self._next_job + self.slack - time.monotonic()))
+        self.react()
         now = time.monotonic()
+        if now >= self._waiter.next_poll:
+            self._waiter.poll()
         if now >= self._next_job:
             for job in self._jobs:
                 if now >= job.due:
                     job.due += job.period * (1 + (now - job.due) // job.period)
                     job.work()
             self._next_job = min((job.due for job in self._jobs), default=now + _LONGEST_WAIT)
+
+    def react(self) -> None:
+        """Called after each wait, ahead of all that is not urgent."""
 
     def run(self, stop: StopSignal) -> None:
         """Work until told to stop."""
@@ -160,3 +180,9 @@ class Node(rclpy.node.Node):
 
     def close(self) -> None:
         """Called after `run`, also when that raised, while messages can still be sent."""
+
+    def destroy_node(self) -> None:
+        if self._waiter:
+            self._waiter.close()
+            self._waiter = None
+        super().destroy_node()

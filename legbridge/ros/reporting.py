@@ -24,7 +24,7 @@ def log_event(node: Node, event: Event) -> None:
 
 def diagnostics_publisher(node: Node) -> Callable[[Iterable[Status]], None]:
     """A function that publishes statuses, each under the node's name, as in ``go2/bridge: guards``."""
-    publish, prefix = node.publisher(topics.DIAGNOSTICS), node.full_name("~")[1:]
+    publish, prefix = node.advertise(topics.DIAGNOSTICS).publish, node.full_name("~")[1:]
 
     def report(statuses: Iterable[Status]) -> None:
         array = DiagnosticArray()

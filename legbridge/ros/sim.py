@@ -47,8 +47,8 @@ class SimNode(ConfiguredNode[SimParameters]):
         for name, topic in topics.REQUESTS.items():
             self.subscribe(topic._replace(lossy=True), partial(robot.on_request, name))
         self.wake_only_for(self.subscribe(topics.LOWCMD, self._on_lowcmd))
-        self._send_clock = self.publisher(topics.CLOCK) if self.settings.publish_clock else None
-        self._send_truth, self._send_fallen = self.publisher(topics.TRUTH), self.publisher(topics.FALLEN)
+        self._send_clock = self.advertise(topics.CLOCK).publish if self.settings.publish_clock else None
+        self._send_truth, self._send_fallen = self.publisher(topics.TRUTH), self.advertise(topics.FALLEN).publish
         self._truth_encoder = OdometryEncoder("world", self.full_name("true_base")[1:])
         self._fallen: bool | None = None
         self.every(1 / _TRUTH_RATE, self._publish_truth)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Callable
 
 import numpy as np
@@ -17,14 +18,15 @@ from legbridge.wire.standard import ImuEncoder, JointStateEncoder, OdometryEncod
 
 _ACCEL_STD = 0.3  # m/s^2; mostly bias, as on real Go2s
 _HEADING_STD = 1.0  # rad; the IMU's heading has no reference
+_ODOMETRY_INTERVAL = 0.009  # s; the trapezoid rule loses nothing at 100 Hz
 
 
 class Telemetry:
-    """Each topic goes out at its own rate, and only while states arrive."""
+    """Each topic goes out at its own rate, while states arrive. What nobody listens to is not even encoded."""
 
     def __init__(self, node: Node, settings: BridgeParameters, record_odom: Callable[[bytes], None]) -> None:
         self._node, self._record_odom = node, record_odom
-        self._odometry = Odometry()
+        self._odometry, self._integrated_at = Odometry(), -math.inf
         self._state: RobotState | None = None
         frames, rates = settings.frames, settings.publish
         prefix = node.full_name("x")[1:-1] if frames.use_namespace else ""
@@ -32,41 +34,52 @@ class Telemetry:
         node.publisher(topics.DESCRIPTION)(encode_string(robot_description(frames.base, frames.imu)))
         self._odom_encoder, self._tf_encoder = OdometryEncoder(odom, base), TransformEncoder(odom, base)
         self._send_odom = node.publisher(topics.ODOM)
-        self._send_tf = node.publisher(topics.TF) if rates.tf else None
+        self._tf = node.advertise(topics.TF) if rates.tf else None
         if rates.tf:
             mount = TransformEncoder(base, imu).encode(0.0, GO2.imu_position, np.array([1.0, 0.0, 0.0, 0.0]))
             node.publisher(topics.TF_STATIC)(mount)
-        joints, send_joints, send_imu = (
-            JointStateEncoder(),
-            node.publisher(topics.JOINT_STATES),
-            node.publisher(topics.IMU),
-        )
         inertial = ImuEncoder(imu, [TILT_STD**2, TILT_STD**2, _HEADING_STD**2], [GYRO_STD**2] * 3, [_ACCEL_STD**2] * 3)
         self._repeat(rates.odom_rate, self._publish_odometry)
-        self._repeat(rates.joint_rate, lambda stamp, state: send_joints(joints.encode(stamp, state)))
-        self._repeat(rates.imu_rate, lambda stamp, state: send_imu(inertial.encode(stamp, state)))
+        self._repeat(rates.joint_rate, self._on_demand(topics.JOINT_STATES, JointStateEncoder().encode))
+        self._repeat(rates.imu_rate, self._on_demand(topics.IMU, inertial.encode))
 
     def update(self, state: RobotState, estimate: Estimate) -> None:
         self._state, self._estimate = state, estimate
-        self._odometry.update(state, estimate)
+        if state.time - self._integrated_at >= _ODOMETRY_INTERVAL:
+            self._integrate(state)
 
-    def _repeat(self, rate: float, publish: Callable[[float, RobotState], None]) -> None:
+    def _integrate(self, state: RobotState) -> None:
+        if state.time != self._integrated_at:
+            self._integrated_at = state.time
+            self._odometry.update(state, self._estimate)
+
+    def _repeat(self, rate: float, publish: Callable[[RobotState], None]) -> None:
         published = None
 
         def publish_if_new() -> None:
             nonlocal published
             if self._state is not published and self._state is not None:
                 published = self._state
-                publish(self._node.stamp(), self._state)
+                publish(self._state)
 
         if rate:
             self._node.every(1 / rate, publish_if_new)
 
-    def _publish_odometry(self, stamp: float, state: RobotState) -> None:
-        odometry = self._odometry
+    def _on_demand(self, topic: topics.Topic, encode: Callable[[float, RobotState], bytes]) -> Callable[..., None]:
+        publisher = self._node.advertise(topic)
+
+        def publish(state: RobotState) -> None:
+            if publisher.get_subscription_count():
+                publisher.publish(encode(self._node.stamp(), state))
+
+        return publish
+
+    def _publish_odometry(self, state: RobotState) -> None:
+        self._integrate(state)
+        odometry, stamp = self._odometry, self._node.stamp()
         pose, twist = (odometry.position, odometry.quaternion), (self._estimate.velocity, state.gyro)
         message = self._odom_encoder.encode(stamp, *pose, *twist, odometry.pose_covariance, odometry.twist_covariance)
         self._send_odom(message)
         self._record_odom(message)
-        if self._send_tf:
-            self._send_tf(self._tf_encoder.encode(stamp, *pose))
+        if self._tf and self._tf.get_subscription_count():
+            self._tf.publish(self._tf_encoder.encode(stamp, *pose))

@@ -19,7 +19,7 @@ class Topic(NamedTuple):
     """Whether we subscribe as best effort, which matches every writer. Our own writers are always reliable."""
 
 
-LOWSTATE = Topic("lowstate", "unitree_go/LowState", "Joints, IMU, health and remote.", 1, lossy=True)
+LOWSTATE = Topic("lowstate", "unitree_go/LowState", "Joints, IMU, health and remote.", 16, lossy=True)
 LOWCMD = Topic("lowcmd", "unitree_go/LowCmd", "Motor commands. The bridge listens to notice a rival.", 40, lossy=True)
 SPORT_STATE = Topic(
     "sportmodestate", "unitree_go/SportModeState", "The built-in controller's estimate, for recordings.", 20, lossy=True

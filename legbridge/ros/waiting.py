@@ -2,29 +2,42 @@
 
 from __future__ import annotations
 
+import math
 import time
+from contextlib import suppress
 from typing import Any, Sequence
 
-from rclpy.executors import SingleThreadedExecutor
-from rclpy.impl.implementation_singleton import rclpy_implementation as _rclpy
+from rclpy.executors import SingleThreadedExecutor, TimeoutException
 from rclpy.node import Node
 
-HAS_WAIT_SET = hasattr(_rclpy, "WaitSet")
-"""False on Foxy."""
+from legbridge.ros.wait_sets import WaitSet
 
 
 class ExecutorWaiter:
     """Public interfaces alone, so it works on any distribution and serves timers and clients too."""
 
-    arrival = 0
+    arrival, next_poll = 0, math.inf
 
     def __init__(self, node: Node) -> None:
         self._executor = SingleThreadedExecutor(context=node.context)
         self._executor.add_node(node)
 
     def wait(self, timeout: float) -> None:
-        """Run one callback, waiting up to `timeout` seconds for it."""
-        self._executor.spin_once(max(timeout, 0.0))
+        """Run the callbacks of what has arrived, waiting up to `timeout` seconds for the first."""
+        if timeout > 0:
+            self._executor.spin_once(timeout)
+        # spin_once starts from the top whenever its timeout changes, so a busy topic would starve the stop service.
+        with suppress(TimeoutException):
+            while True:
+                handler, _, _ = self._executor.wait_for_ready_callbacks(timeout_sec=0.0)
+                handler()
+                handler.result()  # raises what the callback raised
+
+    def poll(self) -> None:
+        """Nothing is left over from `wait`."""
+
+    def close(self) -> None:
+        self._executor.shutdown()
 
 
 class WaitSetWaiter:
@@ -34,63 +47,46 @@ class WaitSetWaiter:
     task. That costs more than the estimator and the policy together.
     """
 
-    def __init__(self, node: Node, urgent: Sequence[Any], poll_period: float) -> None:
-        self._node, self._urgent, self._poll_period = node, urgent, poll_period
-        self._urgent_set = self._wait_set(len(urgent), 0)
-        self._polled: tuple[list[Any], list[Any]] = ([], [])
-        self._polled_set: Any = None
-        self._next_poll = 0.0
+    def __init__(self, node: Node, kind: type[WaitSet], urgent: Sequence[Any], poll_period: float) -> None:
+        self._node, self._kind, self._poll_period = node, kind, poll_period
+        self._urgent = self._polled = kind(node.context, urgent, [])
+        self.next_poll = 0.0
         self.arrival = 0
         """When the message in hand arrived, in ns of system time; 0 if the middleware does not say."""
 
-    def _wait_set(self, subscriptions: int, services: int) -> Any:
-        return _rclpy.WaitSet(subscriptions, 0, 0, 0, services, 0, self._node.context.handle)
-
     def wait(self, timeout: float) -> None:
         """Run the callbacks of what has arrived, waiting up to `timeout` seconds for something urgent."""
-        wait_set = self._urgent_set
-        wait_set.clear_entities()
-        for subscription in self._urgent:
-            wait_set.add_subscription(subscription.handle)
-        wait_set.wait(int(min(max(timeout, 0.0), self._poll_period) * 1e9))
-        for subscription in self._urgent:
+        self._urgent.wait(int(min(timeout, self._poll_period) * 1e9) if timeout > 0 else 0)
+        for subscription in self._urgent.subscriptions:
             self._drain(subscription)
-        if time.monotonic() >= self._next_poll:
-            self.poll()
 
     def poll(self) -> None:
         """Run the callbacks of all that is not urgent."""
-        self._next_poll = time.monotonic() + self._poll_period
-        subscriptions = [one for one in self._node.subscriptions if one not in self._urgent]
+        self.next_poll = time.monotonic() + self._poll_period
+        subscriptions = [one for one in self._node.subscriptions if one not in self._urgent.subscriptions]
         services = list(self._node.services)
-        if (subscriptions, services) != self._polled:
-            self._polled, self._polled_set = (
-                (subscriptions, services),
-                self._wait_set(len(subscriptions), len(services)),
-            )
-        wait_set = self._polled_set
-        if wait_set is None:
+        if not subscriptions and not services:
             return
-        wait_set.clear_entities()
-        for subscription in subscriptions:
-            wait_set.add_subscription(subscription.handle)
-        for service in services:
-            wait_set.add_service(service.handle)
-        wait_set.wait(0)
-        ready = {*wait_set.get_ready_entities("subscription"), *wait_set.get_ready_entities("service")}
+        if (subscriptions, services) != (self._polled.subscriptions, self._polled.services):
+            self._polled = self._kind(self._node.context, subscriptions, services)
+        self._polled.wait(0)
+        ready = self._polled.ready()
         for subscription in subscriptions:
             if subscription.handle.pointer in ready:
                 self._drain(subscription)
         for service in services:
             if service.handle.pointer in ready:
-                request, header = service.handle.service_take_request(service.srv_type.Request)
+                request, header = self._polled.take_request(service)
                 if header is not None:
                     service.send_response(service.callback(request, service.srv_type.Response()), header)
 
+    def close(self) -> None:
+        del self._urgent, self._polled
+
     def _drain(self, subscription: Any) -> None:
-        take, kind, raw = subscription.handle.take_message, subscription.msg_type, subscription.raw
+        take = self._urgent.take
         for _ in range(subscription.qos_profile.depth):  # bounded, so that a flood cannot hold up the loop
-            taken = take(kind, raw)
+            taken = take(subscription)
             if taken is None:
                 return
             self.arrival = taken[1]["received_timestamp"]

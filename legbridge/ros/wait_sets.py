@@ -1,0 +1,76 @@
+"""rclpy's own binding of the C wait set, which is not public and has had two forms."""
+
+from __future__ import annotations
+
+from typing import Any, Sequence
+
+from rclpy.context import Context
+from rclpy.impl.implementation_singleton import rclpy_implementation as _rclpy
+
+
+class WaitSet:
+    """From Humble on."""
+
+    def __init__(self, context: Context, subscriptions: Sequence[Any], services: Sequence[Any]) -> None:
+        self.subscriptions, self.services = subscriptions, services
+        self._set = _rclpy.WaitSet(len(subscriptions), 0, 0, 0, len(services), 0, context.handle)
+
+    def wait(self, timeout: int) -> None:
+        """Until something is ready, or for `timeout` ns."""
+        wait_set = self._set
+        wait_set.clear_entities()
+        for subscription in self.subscriptions:
+            wait_set.add_subscription(subscription.handle)
+        for service in self.services:
+            wait_set.add_service(service.handle)
+        wait_set.wait(timeout)
+
+    def ready(self) -> set[int]:
+        """The ``handle.pointer`` of each entity that the last wait found ready."""
+        return {*self._set.get_ready_entities("subscription"), *self._set.get_ready_entities("service")}
+
+    def take(self, subscription: Any) -> tuple[Any, dict[str, Any]] | None:
+        """A message and what is known about it."""
+        return subscription.handle.take_message(subscription.msg_type, subscription.raw)
+
+    def take_request(self, service: Any) -> tuple[Any, Any]:
+        """A request and its header, or two None."""
+        return service.handle.service_take_request(service.srv_type.Request)
+
+
+class FoxyWaitSet(WaitSet):
+    """For the Go2's stock computer. Here the binding consists of functions, and a handle lends them its capsule."""
+
+    def __init__(self, context: Context, subscriptions: Sequence[Any], services: Sequence[Any]) -> None:
+        self.subscriptions, self.services = subscriptions, services
+        self._entities = [("subscription", one) for one in subscriptions] + [("service", one) for one in services]
+        self._set = _rclpy.rclpy_get_zero_initialized_wait_set()
+        with context.handle as capsule:
+            _rclpy.rclpy_wait_set_init(self._set, len(subscriptions), 0, 0, 0, len(services), 0, capsule)
+
+    def __del__(self) -> None:
+        _rclpy.rclpy_destroy_wait_set(self._set)
+
+    def wait(self, timeout: int) -> None:
+        _rclpy.rclpy_wait_set_clear_entities(self._set)
+        for kind, entity in self._entities:
+            with entity.handle as capsule:
+                _rclpy.rclpy_wait_set_add_entity(kind, self._set, capsule)
+        _rclpy.rclpy_wait(self._set, timeout)
+
+    def ready(self) -> set[int]:
+        kinds = ("subscription", "service")
+        return {pointer for kind in kinds for pointer in _rclpy.rclpy_get_ready_entities(kind, self._set)}
+
+    def take(self, subscription: Any) -> tuple[Any, dict[str, Any]] | None:
+        with subscription.handle as capsule:
+            taken = _rclpy.rclpy_take(capsule, subscription.msg_type, subscription.raw)
+        return None if taken is None or taken[0] is None else taken
+
+    def take_request(self, service: Any) -> tuple[Any, Any]:
+        with service.handle as capsule:
+            return _rclpy.rclpy_take_request(capsule, service.srv_type.Request) or (None, None)
+
+
+AVAILABLE = WaitSet if hasattr(_rclpy, "WaitSet") else FoxyWaitSet if hasattr(_rclpy, "rclpy_wait") else None
+"""The one that this rclpy has, if any."""

@@ -1,0 +1,150 @@
+"""The bridge's topics and parameters, as other ROS programs see them. Two robots share one network throughout."""
+
+import os
+import shutil
+import time
+from contextlib import ExitStack
+
+import numpy as np
+import pytest
+from geometry_msgs.msg import Twist, TwistStamped, Vector3
+from nav_msgs.msg import Odometry
+from rcl_interfaces.srv import DescribeParameters, GetParameters
+from ros_harness import LATCHED, PATIENT, Rig, private_network
+from rosgraph_msgs.msg import Clock
+from sensor_msgs.msg import Imu, JointState
+from std_msgs.msg import String
+
+from legbridge.files.resources import shipped
+from legbridge.ros.messages import message_type
+from legbridge.wire import cdr
+from legbridge.wire.lowcmd import decode_lowcmd
+
+pytestmark = pytest.mark.dds
+
+
+@pytest.fixture(scope="module")
+def rig(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("bridge")
+    with private_network(folder), Rig(
+        folder, PATIENT + "/a/bridge: {ros__parameters: {follow_trainer: yes}}", "a"
+    ) as rig:
+        yield rig.start_all()
+
+
+def command(operator):
+    return float(operator.statuses["controller"]["command"].split()[0])
+
+
+def test_odometry_joints_imu_and_transforms_describe_a_standing_robot(rig):
+    operator, transforms = rig.operator, []
+    operator.stand()
+    operator.create_subscription(message_type("tf2_msgs/TFMessage"), "/tf", transforms.append, 10, raw=True)
+    with ExitStack() as stack:
+        kinds = ((Odometry, "odom"), (JointState, "joint_states"), (Imu, "imu"), (String, "robot_description", LATCHED))
+        odom, joints, imu, description = (stack.enter_context(operator.listening(*kind)) for kind in kinds)
+        operator.wait(lambda: min(map(len, (odom, joints, imu, transforms))) > 10 and description)
+    last = odom[-1]
+    assert (last.header.frame_id, last.child_frame_id, imu[-1].header.frame_id) == (
+        "a/odom",
+        "a/base_link",
+        "a/imu_link",
+    )
+    assert abs(last.header.stamp.sec - time.time()) < 10
+    assert 0.22 < last.pose.pose.position.z < 0.4 and abs(last.pose.pose.orientation.w) > 0.99
+    assert min(last.pose.covariance[::7]) > 0 and min(last.twist.covariance[::7]) > 0
+    assert 9 < imu[-1].linear_acceleration.z < 10.6
+    assert joints[-1].name[2] == "FR_calf_joint" and -2 < joints[-1].position[2] < -1
+    assert all(f'name="{name}"' in description[0].data for name in joints[-1].name)
+    (transform,) = cdr.decode("tf2_msgs/TFMessage", transforms[-1])["transforms"]
+    assert transform["transform"]["translation"]["z"] == pytest.approx(last.pose.pose.position.z, abs=0.03)
+
+
+def test_gains_change_while_standing_without_a_jump(rig):
+    operator = rig.operator
+    operator.stand()
+    start = time.time_ns()
+    operator.pause(0.1)
+    assert operator.set("bridge", "gains.kp_scale", 0.8).successful
+    operator.wait(lambda: decode_lowcmd(rig.cable.commands[-1][1]).kp[0] == 48 or operator.pause(0.1))
+    kp = [decode_lowcmd(data).kp[0] for _, data in rig.cable.since(start)]
+    assert kp[0] == 60 and np.abs(np.diff(kp)).max() < 6
+    assert operator.set("bridge", "gains.kp_scale", 1).successful
+    (value,) = operator.request(GetParameters, "bridge/get_parameters", names=["gains.kp_scale"]).values
+    assert value.double_value == 1.0
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "reason"),
+    [
+        ("gains.kp_scale", 9.0, "1.5"),
+        ("gains.kp_scale", 9, "from 0.5 to 1.5"),
+        ("gains.kp_scale", "high", "finite number"),
+        ("limits.velocity", [1.0], "3 values"),
+        ("rate", 200.0, "read-only"),
+        ("policy", "absent.onnx", "absent.onnx"),
+    ],
+)
+def test_a_refused_change_says_why(rig, name, value, reason):
+    result = rig.operator.set("bridge", name, value)
+    assert not result.successful and reason in result.reason
+
+
+def test_parameters_describe_themselves(rig):
+    (tilt,) = rig.operator.request(
+        DescribeParameters, "bridge/describe_parameters", names=["guards.max_tilt"]
+    ).descriptors
+    assert "rad" in tilt.description and tilt.floating_point_range[0].to_value == 1.5 and not tilt.read_only
+
+
+def test_cmd_vel_works_in_either_type_and_expires(rig):
+    operator = rig.operator
+    operator.walk()
+    with operator.sending("cmd_vel", TwistStamped(twist=Twist(linear=Vector3(x=0.3)))):
+        operator.wait(lambda: command(operator) == 0.3)
+    with operator.driving(0.4):
+        operator.wait(lambda: command(operator) == 0.4)
+    operator.wait(lambda: command(operator) == 0)
+    assert operator.mode in ("walking", "stopping", "standing")
+
+
+def test_an_announced_bundle_is_loaded_once_the_robot_stands(rig, tmp_path):
+    operator, bundle = rig.operator, str(shutil.copy(shipped("models/go2_policy.onnx"), tmp_path / "new.onnx"))
+
+    def policy():
+        return operator.request(GetParameters, "bridge/get_parameters", names=["policy"]).values[0].string_value
+
+    operator.walk()
+    operator.create_publisher(String, "trainer/bundle", LATCHED).publish(String(data=bundle))
+    assert "walks" in operator.set("bridge", "policy", bundle).reason
+    operator.pause(0.5)
+    assert policy() == ""
+    operator.stand()
+    operator.wait(lambda: policy() == bundle or operator.pause(0.1))
+    assert operator.mode == "standing"
+
+
+def test_a_second_robot_walks_beside_the_first_in_simulated_time_and_on_the_executor(rig, tmp_path):
+    """The executor is what Foxy gets."""
+    rig.operator.stand()
+    with Rig(tmp_path, namespace="b") as other:
+        other.start("sim", "publish_clock:=true", "builtin.start:=held")
+        other.start("bridge", "use_sim_time:=true", "realtime.wait_set:=false", "realtime.cpus:=4000")
+        other.start("watchdog", "realtime.wait_set:=false", f"realtime.cpus:={min(os.sched_getaffinity(0))}")
+        operator = other.operator
+        operator.stand()
+        assert operator.set("bridge", "policy", str(shipped("models/go2_policy.onnx"))).successful
+        with operator.driving(0.5):
+            operator.walk()
+            operator.pause(0.7)
+            assert operator.speed("sim/truth", 1.0) > 0.25
+        with operator.listening(Clock, "/clock", 1) as clock, operator.listening(Odometry, "odom") as odom:
+            operator.wait(lambda: clock and odom)
+        assert 0 < odom[-1].header.stamp.sec == pytest.approx(clock[-1].clock.sec, abs=2)
+        assert odom[-1].child_frame_id == "b/base_link"
+        assert "realtime.cpus 4000 is not permitted" in operator.statuses["process"]["message"]
+        assert len(os.sched_getaffinity(other.processes["watchdog"].pid)) == 1
+        start = time.time_ns()
+        other.processes["bridge"].kill()
+        other.damping_delay(start)
+    assert abs(rig.operator.speed("sim/truth", 0.3)) < 0.05 and rig.operator.mode == "standing"

@@ -1,0 +1,188 @@
+"""Safety drills over DDS: a real bridge, watchdog and simulator, shared by all drills."""
+
+import signal
+import time
+
+import pytest
+from ros_harness import Rig, is_damping, private_network, remote, tilted
+from sensor_msgs.msg import Joy
+
+from legbridge.logs.read import load
+from legbridge.wire.api import decode_request
+from legbridge.wire.lowcmd import decode_lowcmd
+
+pytestmark = pytest.mark.dds
+
+
+@pytest.fixture(scope="module")
+def shared_rig(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("drills")
+    with private_network(folder), Rig(folder) as rig:
+        yield rig
+
+
+@pytest.fixture
+def rig(shared_rig):
+    return shared_rig.start_all()
+
+
+def press(rig, *buttons, until):
+    with rig.cable.editing(remote()):
+        rig.operator.pause(0.1)
+        rig.cable.edit = remote(*buttons)
+        rig.operator.wait_for(until)
+
+
+def stiffness(rig, start):
+    """The highest kp in each command since `start`."""
+    return [decode_lowcmd(data).kp.max() for _, data in rig.cable.since(start)]
+
+
+def test_nothing_is_asked_of_the_robot_until_an_operator_asks_and_a_watchdog_runs(shared_rig):
+    rig, operator = shared_rig, shared_rig.operator
+    rig.start("sim", "builtin.start:=standing")
+    rig.start("bridge")
+    operator.wait(lambda: operator.statuses.get("estimator", {}).get("message") == "running")
+    reply = operator.call("stand")
+    assert not reply.success and "watchdog" in reply.message
+    assert not operator.call("walk").success
+    assert rig.cable.requests == [] and operator.modes == ["idle"]
+
+
+def test_a_refused_release_leaves_the_robot_to_its_own_controller(shared_rig):
+    shared_rig.start("sim", "builtin.refuse_release:=true")
+    shared_rig.start("bridge", "takeover.attempts:=1")
+    rig = shared_rig.start_all()
+    rig.operator.insist("stand")
+    rig.operator.wait(lambda: "takeover failed" in rig.operator.statuses["controller"]["message"])
+    assert "7008" in rig.operator.statuses["controller"]["message"]
+    assert rig.operator.mode == "idle" and "rising" not in rig.operator.modes
+
+
+def test_the_remote_takes_a_standing_robot_over_walks_it_and_hands_it_back(shared_rig):
+    shared_rig.start("sim", "builtin.start:=standing")
+    shared_rig.start("bridge")
+    rig, operator = shared_rig.start_all(), shared_rig.operator
+    rig.cable.requests.clear()
+    press(rig, "L2", "A", until="standing")
+    press(rig, "Start", until="walking")
+    with rig.cable.editing(remote(ly=0.5)):
+        operator.pause(0.7)
+        assert operator.speed("sim/truth", 1.0) > 0.25
+        press(rig, "L2", "X", until="idle")
+    actions = [request for request in map(decode_request, rig.cable.requests) if request.api_id != 1001]
+    assert [request.api_id for request in actions] == [1005, 1003, 1002]  # lie down, release, select
+    assert "mcf" in actions[-1].parameter
+
+
+@pytest.mark.parametrize(
+    ("guard", "edit"),
+    [
+        ("stop", remote("L2", "B")),
+        ("tilt", tilted(1.2)),
+        ("stale_state", lambda _: None),
+        ("bad_crc", lambda data: data[:100]),
+    ],
+    ids=["stop chord", "tilt", "silent robot", "malformed states"],
+)
+def test_a_bad_state_latches_damping(rig, guard, edit):
+    rig.operator.hold()
+    with rig.cable.editing(edit):
+        rig.damping_delay(rig.operator.wait(lambda: rig.cable.edited_at))
+        assert rig.operator.wait(lambda: rig.operator.fault) == guard
+    assert not rig.operator.call("stand").success
+
+
+@pytest.mark.parametrize(
+    ("guard", "fault", "on", "off"),
+    [
+        ("stale_state", "frozen", True, False),
+        ("invalid_state", "nan", 1.0, 0.0),
+        ("bad_crc", "bad_crc", 0.5, 0.0),
+        ("motor_fault", "motor_fault", 1, 0),
+        ("motor_heat", "motor_temperature", 95, 35),
+        ("low_battery", "battery", 3, 80),
+    ],
+)
+def test_an_injected_fault_ends_in_damping(rig, guard, fault, on, off):
+    rig.operator.hold()
+    start = time.time_ns()
+    assert rig.operator.set("sim", f"faults.{fault}", on).successful
+    try:
+        rig.damping_delay(start)
+        assert rig.operator.wait(lambda: rig.operator.fault).startswith(guard)
+    finally:
+        rig.operator.set("sim", f"faults.{fault}", off)
+
+
+def test_a_rival_writer_stops_the_bridge_and_keeps_it_from_arming(rig):
+    operator = rig.operator
+    operator.hold()
+    operator.set("sim", "faults.rival", True)
+    try:
+        assert operator.wait(lambda: operator.fault) == "rival_writer"
+        operator.insist("reset")
+        operator.insist("stand")
+        operator.wait(lambda: "takeover failed: rival_writer" in operator.statuses["controller"]["message"])
+        assert operator.modes[-3:] == ["ready", "taking_over", "ready"]
+    finally:
+        operator.set("sim", "faults.rival", False)
+
+
+def test_a_gamepad_stops_the_robot(rig):
+    rig.operator.hold()
+    with rig.operator.sending("joy", Joy(axes=[0.0] * 6, buttons=[0, 1, 0, 0, 1, 0, 0, 0])):
+        assert rig.operator.wait(lambda: rig.operator.fault) == "stop"
+
+
+def test_the_stop_service_latches_damping_and_leaves_a_black_box(rig):
+    rig.operator.hold()
+    start, before = time.time_ns(), set(rig.folder.rglob("*.mcap"))
+    assert rig.operator.call("stop").success
+    rig.damping_delay(start)
+    assert "reset first" in rig.operator.call("stand").message
+    (box,) = rig.operator.wait(lambda: set(rig.folder.rglob("*.mcap")) - before)
+    rig.stop("bridge")  # which waits for the file
+    recorded = load(box)
+    assert recorded.kp[-1].max() == 0 and (recorded.kp > 0).any()
+
+
+def test_a_bridge_that_hangs_is_damped_by_the_watchdog_and_stays_so_when_it_wakes(rig):
+    bridge = rig.processes["bridge"]
+    rig.operator.hold()
+    start = time.time_ns()
+    bridge.send_signal(signal.SIGSTOP)
+    try:
+        damped = start + int(rig.damping_delay(start) * 1e9)
+    finally:
+        bridge.send_signal(signal.SIGCONT)
+    assert rig.operator.wait(lambda: rig.operator.fault) == "watchdog"
+    rig.operator.pause(0.3)
+    assert max(stiffness(rig, damped)) == 0
+
+
+def test_without_its_watchdog_the_bridge_lays_the_robot_down(rig):
+    rig.operator.hold()
+    rig.processes["watchdog"].kill()
+    rig.operator.wait_for("damping")
+    assert rig.operator.modes[-2] == "lowering" and rig.operator.fault == "no_watchdog"
+
+
+def test_a_killed_bridge_is_damped_by_the_watchdog(rig):
+    rig.operator.hold()
+    start = time.time_ns()
+    rig.processes["bridge"].kill()
+    rig.damping_delay(start)
+    assert rig.processes["bridge"].wait() == -signal.SIGKILL
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_bridge_that_is_told_to_end_damps_the_robot_itself(rig, number):
+    rig.operator.hold()
+    bridge, start = rig.processes["bridge"], time.time_ns()
+    for _ in range(2):  # as under ros2 launch
+        bridge.send_signal(number)
+        rig.operator.pause(0.05)
+    rig.operator.wait(lambda: bridge.poll() is not None)
+    assert (bridge.returncode, rig.operator.mode, rig.operator.fault) == (0, "damping", "shutdown")
+    assert is_damping(rig.cable.since(start)[-1][1])

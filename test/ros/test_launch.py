@@ -1,0 +1,63 @@
+"""The launch files under the real ros2 launch."""
+
+import shutil
+import signal
+import subprocess
+
+import pytest
+from rcl_interfaces.srv import GetParameters
+from ros_harness import PATIENT, Operator, descendants, is_running, private_network
+
+from legbridge.ros.node import ros_context
+
+installed = (
+    shutil.which("ros2") and not subprocess.run(["ros2", "pkg", "prefix", "legbridge"], capture_output=True).returncode
+)
+pytestmark = [pytest.mark.dds, pytest.mark.skipif(not installed, reason="needs ros2, with legbridge built and sourced")]
+
+
+def launch(*words):
+    command = ["ros2", "launch", "legbridge", *words]
+    return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+
+
+@pytest.fixture(autouse=True)
+def network(tmp_path):
+    with private_network(tmp_path):
+        yield
+
+
+@pytest.mark.parametrize("name", ["sim", "robot"])
+def test_a_launch_file_takes_a_hand_written_file_and_leaves_nothing_behind(tmp_path, name):
+    mine = PATIENT + "/**:\n  ros__parameters:\n    guards.max_tilt: 1\n    limits: {joint_margin: 1e-3}\n"
+    (tmp_path / "my file.yaml").write_text(mine, "utf-8-sig", newline="\r\n")
+    process = launch(f"{name}.launch.py", f"params_file:={tmp_path / 'my file.yaml'}", "namespace:=go2")
+    try:
+        with ros_context() as context:
+            operator = Operator(context, "go2")
+            names = ["guards.max_tilt", "limits.joint_margin"]
+            values = operator.request(GetParameters, "bridge/get_parameters", names=names).values
+            assert [value.double_value for value in values] == [1.0, 0.001]
+            if name == "sim":
+                with operator.driving(0.5):
+                    operator.walk()
+                    operator.pause(1.0)
+                    assert operator.speed("sim/truth", 1.0) > 0.25
+            nodes = descendants(process.pid)
+            operator.destroy_node()
+    finally:
+        process.send_signal(signal.SIGINT)
+        output = process.communicate(timeout=30)[0]
+    assert len(nodes) == (3 if name == "sim" else 2) and not any(map(is_running, nodes))
+    assert "Traceback" not in output and "has died" not in output
+
+
+def test_a_misspelt_parameter_ends_the_launch(tmp_path):
+    (tmp_path / "mine.yaml").write_text("bridge:\n  ros__parameters:\n    shadw: true\n")
+    output = launch("sim.launch.py", f"params_file:={tmp_path / 'mine.yaml'}").communicate(timeout=60)[0]
+    assert "line 3: unknown parameter 'shadw'; the nearest valid name is 'shadow'" in output
+
+
+def test_a_misspelt_argument_starts_nothing():
+    output = launch("robot.launch.py", "shadw:=true").communicate(timeout=60)[0]
+    assert "the nearest valid name is 'shadow'" in output and "process started" not in output

@@ -1,0 +1,318 @@
+"""Real nodes in real processes on a private network, with the operator and the cable in our hands."""
+
+import ctypes
+import fcntl
+import gc
+import os
+import socket
+import struct
+import subprocess
+import sys
+import threading
+import time
+from collections import deque
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from unittest.mock import patch
+
+import numpy as np
+import rclpy.node
+from diagnostic_msgs.msg import DiagnosticArray
+from geometry_msgs.msg import Twist, Vector3
+from nav_msgs.msg import Odometry
+from rcl_interfaces.srv import SetParameters
+from rclpy.executors import SingleThreadedExecutor
+from rclpy.parameter import Parameter
+from rclpy.qos import DurabilityPolicy, QoSProfile
+from std_msgs.msg import String
+from std_srvs.srv import Trigger
+
+from legbridge.ros import topics
+from legbridge.ros.network import free_domain, simulation_environment
+from legbridge.ros.node import Node, ros_context
+from legbridge.ros.processes import start_node, stop_node
+from legbridge.wire import lowstate
+from legbridge.wire.lowcmd import decode_lowcmd
+from legbridge.wire.remote import Remote, encode_remote
+
+LATCHED = QoSProfile(depth=10, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+PATIENT = """
+bridge:
+  ros__parameters:
+    guards: {state_timeout: 0.5, deadline: 0.1, max_missed_deadlines: 100}
+    publish.diagnostics_rate: 5
+watchdog:
+  ros__parameters: {timeout: 0.6}
+"""
+"""A parameter file under which a busy test machine trips no guard."""
+_CLONE_NEWNET, _SIOCSIFFLAGS, _IFF_UP = 0x40000000, 0x8914, 1
+
+
+@contextmanager
+def private_network(folder):
+    """Keep this thread, and all that it starts, on loopback; and in a network namespace where that is permitted."""
+    libc = ctypes.CDLL(None)
+    with open("/proc/thread-self/ns/net") as before, ExitStack() as stack:
+        if libc.unshare(_CLONE_NEWNET) == 0:
+            stack.callback(libc.setns, before.fileno(), _CLONE_NEWNET)
+            with socket.socket() as any_socket:
+                fcntl.ioctl(any_socket, _SIOCSIFFLAGS, struct.pack("16sH22x", b"lo", _IFF_UP))
+        stack.enter_context(patch.dict(os.environ, simulation_environment(free_domain()), ROS_LOG_DIR=str(folder)))
+        yield
+
+
+def with_field(path, content):
+    """An edit for `Cable` that writes `content` over a LowState's field, and mends the CRC."""
+    start = lowstate.LAYOUT.offsets[path][0]
+
+    def edit(data):
+        return lowstate.CHECKSUM.sealed(bytearray(data[:start] + content + data[start + len(content) :]))
+
+    return edit
+
+
+def remote(*buttons, **sticks):
+    return with_field("wireless_remote", encode_remote(Remote(frozenset(buttons), **sticks)))
+
+
+def tilted(angle):
+    return with_field("imu_state.quaternion", struct.pack("<4f", np.cos(angle / 2), np.sin(angle / 2), 0, 0))
+
+
+def is_damping(data):
+    command = decode_lowcmd(data)
+    return command.crc_ok and not np.any([command.kp, command.dq, command.tau]) and bool(np.all(command.kd > 0))
+
+
+class Cable(Node):
+    """Relays the simulator's states to ``lowstate`` through `edit`, and notes the commands. Times are system ns."""
+
+    def __init__(self, context, namespace):
+        super().__init__("cable", context, namespace=namespace, start_parameter_services=False)
+        self.edit, self.edited_at = None, None
+        """A function from a state's bytes to others, or to None for silence; and when it first acted."""
+        self.sent, self.commands, self.requests = deque(maxlen=100_000), deque(maxlen=100_000), []
+        self._send = self.publisher(topics.LOWSTATE)
+        self.subscribe(topics.LOWCMD._replace(depth=500), lambda data: self.commands.append((self.arrival(), data)))
+        for topic in topics.REQUESTS.values():
+            self.subscribe(topic, self.requests.append)
+        self.wake_only_for(self.subscribe(topics.LOWSTATE._replace(name="cable"), self._relay))
+
+    def _relay(self, data):
+        edit = self.edit
+        data = edit(data) if edit else data
+        now = time.time_ns()
+        if edit and self.edited_at is None:
+            self.edited_at = now
+        if data:
+            self._send(data)
+            self.sent.append(now)
+
+    def since(self, start):
+        """The commands that have arrived since `start`, with their times."""
+        return [(arrival, data) for arrival, data in self.commands.copy() if arrival >= start]
+
+    @contextmanager
+    def editing(self, edit):
+        self.edited_at, self.edit = None, edit
+        try:
+            yield
+        finally:
+            self.edit = None
+
+
+class Operator(rclpy.node.Node):
+    """Speaks to the nodes in rclpy's typed messages, which share nothing with our codec."""
+
+    def __init__(self, context, namespace=""):
+        super().__init__("operator", context=context, namespace=namespace, start_parameter_services=False)
+        self._spinner = SingleThreadedExecutor(context=context)
+        self._spinner.add_node(self)
+        self.modes, self.statuses, self._by_name = [], {}, {}
+        self.create_subscription(String, "bridge/mode", lambda message: self.modes.append(message.data), LATCHED)
+        self.create_subscription(DiagnosticArray, "/diagnostics", self._on_diagnostics, 10)
+
+    def _on_diagnostics(self, array):
+        prefix = f"{self.get_namespace().rstrip('/')}/bridge: "[1:]
+        for status in (status for status in array.status if status.name.startswith(prefix)):
+            values = {pair.key: pair.value for pair in status.values}
+            self.statuses[status.name[len(prefix) :]] = {"message": status.message, **values}
+
+    @property
+    def mode(self):
+        return self.modes[-1] if self.modes else None
+
+    @property
+    def fault(self):
+        return self.statuses.get("controller", {}).get("fault")
+
+    def wait(self, condition, timeout=30.0):
+        end = time.monotonic() + timeout
+        while not (result := condition()):
+            if time.monotonic() > end:
+                raise TimeoutError(f"modes: {self.modes[-5:]}; statuses: {self.statuses}")
+            self._spinner.spin_once(0.02)
+        return result
+
+    def wait_for(self, mode):
+        self.wait(lambda: self.mode == mode)
+
+    def wait_until_ready(self):
+        """Until the bridge has states and a watchdog, and no guard objects."""
+        messages = {"estimator": "running", "guards": "all clear"}
+        self.wait(lambda: self.mode and all(self.statuses.get(k, {}).get("message") == v for k, v in messages.items()))
+
+    def pause(self, seconds):
+        end = time.monotonic() + seconds
+        self.wait(lambda: time.monotonic() >= end, seconds + 1)
+
+    def request(self, kind, name, **fields):
+        if name not in self._by_name:
+            self._by_name[name] = self.create_client(kind, name)
+        client = self._by_name[name]
+        self.wait(client.service_is_ready)
+        for _ in range(10):  # a call is lost if it goes to a node that has just been replaced
+            reply = client.call_async(kind.Request(**fields))
+            with suppress(TimeoutError):
+                return self.wait(reply.result, 2.0)
+        raise TimeoutError(f"{name} does not answer")
+
+    def call(self, action):
+        return self.request(Trigger, f"bridge/{action}")
+
+    def insist(self, action):
+        """Call until it is accepted, as a guard takes a moment to clear."""
+        self.wait(lambda: self.call(action).success or self.pause(0.1))
+
+    def set(self, node, name, value):
+        parameters = [Parameter(name, value=value).to_parameter_msg()]
+        return self.request(SetParameters, f"{node}/set_parameters", parameters=parameters).results[0]
+
+    @contextmanager
+    def listening(self, kind, topic, qos=100):
+        messages = []
+        subscription = self.create_subscription(kind, topic, messages.append, qos)
+        try:
+            yield messages
+        finally:
+            self.destroy_subscription(subscription)
+
+    @contextmanager
+    def sending(self, topic, message):
+        publisher = self.create_publisher(type(message), topic, 1)
+        timer = self.create_timer(0.05, lambda: publisher.publish(message))
+        try:
+            yield
+        finally:
+            self.destroy_timer(timer)
+            self.destroy_publisher(publisher)
+
+    def driving(self, vx):
+        return self.sending("cmd_vel", Twist(linear=Vector3(x=vx)))
+
+    def speed(self, topic, seconds):
+        """The mean forward speed on an odometry topic over the next `seconds`."""
+        with self.listening(Odometry, topic) as messages:
+            self.wait(lambda: len(messages) >= 50 * seconds)
+        return np.mean([message.twist.twist.linear.x for message in messages])
+
+    def hold(self):
+        """From any mode to one in which the motors are stiff."""
+        self.wait(lambda: self.mode)
+        if self.mode == "damping":
+            self.insist("reset")
+            self.wait_for("ready")
+        self.insist("stand")
+        self.wait(lambda: self.mode in ("rising", "standing") and not self.fault)
+
+    def stand(self):
+        self.hold()
+        self.wait_for("standing")
+
+    def walk(self):
+        self.stand()
+        self.insist("walk")
+        self.wait_for("walking")
+
+
+class Rig(ExitStack):
+    """An operator and a cable, and nodes that all read the parameter file whose text is given."""
+
+    def __init__(self, folder, parameters=PATIENT, namespace="", output=None):
+        super().__init__()
+        self.folder, self.processes, self._output = Path(folder), {}, output
+        self._arguments = ["--ros-args", "--params-file", str(self.folder / "rig.yaml"), "-r", f"__ns:=/{namespace}"]
+        (self.folder / "rig.yaml").write_text(parameters)
+        context = self.enter_context(ros_context())
+        self.operator, self.cable = Operator(context, namespace), Cable(context, namespace)
+        self.callback(self.operator.destroy_node)
+        self.callback(self.cable.destroy_node)
+        # Neither the other thread nor a collection may hold the cable up.
+        self.callback(sys.setswitchinterval, sys.getswitchinterval())
+        sys.setswitchinterval(0.0005)
+        gc.freeze()
+        self.callback(gc.unfreeze)
+        done = threading.Event()
+        relay = threading.Thread(target=self._relay, args=(done,))
+        relay.start()
+        self.callback(relay.join)
+        self.callback(done.set)
+        self.callback(lambda: [self.stop(name) for name in sorted(self.processes)])
+
+    def _relay(self, done):
+        while not done.is_set():
+            self.cable.spin_once()
+
+    def start(self, name, *assignments):
+        """Start a node, in place of any that runs under its name."""
+        self.stop(name)
+        arguments = [*self._arguments, *(word for one in assignments for word in ("-p", one))]
+        if name == "sim":
+            arguments += ["-r", "lowstate:=cable"]
+            self.cable.sent.clear()
+        if name == "bridge":
+            self.operator.pause(0.05)
+            self.operator.modes.clear()
+            self.operator.statuses.clear()
+        self.processes[name] = start_node(name, arguments, {}, stderr=self._output)
+        return self.processes[name]
+
+    def start_all(self):
+        for name in ("sim", "watchdog", "bridge"):
+            if name not in self.processes or self.processes[name].poll() is not None:
+                self.start(name)
+        self.operator.wait_until_ready()
+        return self
+
+    def stop(self, name):
+        if name in self.processes:
+            stop_node(self.processes.pop(name))
+
+    def damping_delay(self, start):
+        """Seconds from `start`, in system ns, until damping is on the wire for good."""
+
+        def first_damping():
+            return next((arrival for arrival, data in self.cable.since(start) if is_damping(data)), None)
+
+        arrival = self.operator.wait(first_damping)
+        self.operator.pause(0.2)
+        assert all(is_damping(data) for _, data in self.cable.since(arrival))
+        return (arrival - start) * 1e-9
+
+
+def legbridge(*words, **options):
+    """The command, started as from a shell."""
+    command = [sys.executable, "-m", "legbridge", *map(str, words)]
+    return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, **options)
+
+
+def descendants(pid):
+    """The ids of a process's children, and of theirs."""
+    children = [int(word) for path in Path(f"/proc/{pid}/task").glob("*/children") for word in path.read_text().split()]
+    return children + [inner for child in children for inner in descendants(child)]
+
+
+def is_running(pid):
+    with suppress(OSError):
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] != "Z"
+    return False
