@@ -1,0 +1,46 @@
+"""Measure the nodes over DDS, with the shipped parameters. docs/benchmarks.md has the method."""
+
+import argparse
+import json
+import os
+import sys
+import tempfile
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "test"))  # the rig is the tests'
+
+from ros_harness import Rig, private_network
+
+from benchmarks import drills, loop, soak
+
+
+def main():
+    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    parser.add_argument("--only", choices=("loop", "drills"), help="one part, and not both")
+    parser.add_argument("--seconds", type=float, default=8.0, help="for each echo; the bridge gets three times as long")
+    parser.add_argument("--repeats", type=int, default=2, help="of each drill")
+    parser.add_argument("--soak", type=float, metavar="MINUTES", help="run the soak in place of the other parts")
+    parser.add_argument("--json", type=Path, metavar="FILE", help="also write the figures here")
+    arguments = parser.parse_args()
+    if arguments.soak:
+        parts = {"soak": (soak, 60 * arguments.soak)}
+    else:
+        parts = {"loop": (loop, arguments.seconds), "drills": (drills, arguments.repeats)}
+        parts = {name: part for name, part in parts.items() if arguments.only in (None, name)}
+    if "loop" in parts:
+        loop.prepare()
+    results = {}
+    with tempfile.TemporaryDirectory() as folder, open(Path(folder) / "nodes.log", "w") as log:
+        for name, (module, size) in parts.items():
+            with private_network(folder), Rig(folder, parameters="", output=log) as rig:
+                try:
+                    results[name] = module.run(rig, size)
+                except BaseException:
+                    print(Path(log.name).read_text()[-3000:], file=sys.stderr)
+                    raise
+    print(f"\nLoad average at the end: {os.getloadavg()[0]:.1f}, on {os.cpu_count()} cores.")
+    if arguments.json:
+        arguments.json.write_text(json.dumps(results, indent=2))
+
+
+main()

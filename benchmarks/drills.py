@@ -1,0 +1,45 @@
+"""The time from an event, while walking, to damping on the wire."""
+
+import signal
+import statistics
+import time
+
+from ros_harness import remote, tilted
+
+from benchmarks.measure import show
+
+EVENTS = {
+    "stop chord": (remote("L2", "B"), 40),
+    "tilt": (tilted(1.2), 60),
+    "silent robot": (lambda _: None, 200),
+    "SIGINT": (signal.SIGINT, 100),
+    "SIGTERM": (signal.SIGTERM, 100),
+    "SIGKILL": (signal.SIGKILL, 150),
+    "SIGSTOP": (signal.SIGSTOP, 150),
+}
+"""What happens to the states or to the bridge, and the limit in ms."""
+
+
+def _drill(rig, event):
+    operator, cable = rig.start_all().operator, rig.cable
+    with operator.driving(0.5):
+        operator.walk()
+        operator.pause(0.5)
+        if callable(event):
+            with cable.editing(event):
+                return rig.damping_delay(operator.wait(lambda: cable.edited_at))
+        start = time.time_ns()
+        rig.processes["bridge"].send_signal(event)
+        delay = rig.damping_delay(start)
+    rig.stop("bridge")
+    return delay
+
+
+def run(rig, repeats):
+    rig.start("sim", "builtin.start:=released")
+    rows = {}
+    for name, (event, limit) in EVENTS.items():
+        delays = [1e3 * _drill(rig, event) for _ in range(repeats)]
+        rows[name] = {"median_ms": statistics.median(delays), "worst_ms": max(delays), "limit_ms": limit}
+    show(f"Event to damping, {repeats} times each", rows)
+    return rows

@@ -1,0 +1,69 @@
+"""Nodes that answer each LowState with a LowCmd and do no control at all: python -m benchmarks.echo KIND."""
+
+import signal
+import sys
+
+
+def cyclone():
+    """Typed Cyclone DDS messages in a listener, as Unitree's Python SDK works, but with no CRC."""
+    from cyclone_types import LowCmd, LowState, build
+    from cyclonedds.core import Listener
+    from cyclonedds.domain import DomainParticipant
+    from cyclonedds.pub import DataWriter
+    from cyclonedds.sub import DataReader
+    from cyclonedds.topic import Topic
+
+    from legbridge.ros.network import current_domain
+
+    participant, command = DomainParticipant(current_domain()), build(LowCmd)
+    writer = DataWriter(participant, Topic(participant, "rt/lowcmd", LowCmd))
+
+    def answer(reader):
+        for state in reader.take():
+            if isinstance(state, LowState):
+                writer.write(_holding(command, state))
+
+    with_listener = DataReader(
+        participant, Topic(participant, "rt/lowstate", LowState), listener=Listener(on_data_available=answer)
+    )
+    while with_listener:
+        signal.pause()
+
+
+def typed():
+    """Typed rclpy messages under the default executor, as in ROS's tutorials."""
+    import rclpy
+    from rclpy.qos import QoSProfile, ReliabilityPolicy
+    from rclpy.signals import SignalHandlerOptions
+    from unitree_go.msg import LowCmd, LowState
+
+    rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
+    node, command = rclpy.create_node("echo"), LowCmd()
+    publisher = node.create_publisher(LowCmd, "lowcmd", 1)
+    newest = QoSProfile(depth=1, reliability=ReliabilityPolicy.BEST_EFFORT)
+    node.create_subscription(LowState, "lowstate", lambda state: publisher.publish(_holding(command, state)), newest)
+    rclpy.spin(node)
+
+
+def raw():
+    """The floor: bytes that are never read, on a bare wait set."""
+    from legbridge.ros import topics
+    from legbridge.ros.node import Node, ros_context
+    from legbridge.wire.lowcmd import LAYOUT
+
+    with ros_context() as context:
+        node, command = Node("echo", context), bytes(LAYOUT.template)
+        send = node.publisher(topics.LOWCMD._replace(depth=1))
+        node.wake_only_for(node.subscribe(topics.LOWSTATE._replace(depth=1), lambda _: send(command)), poll_period=1.0)
+        while True:
+            node.spin_once()
+
+
+def _holding(command, state):
+    for target, motor in zip(command.motor_cmd[:12], state.motor_state):
+        target.q = motor.q
+    return command
+
+
+if __name__ == "__main__":
+    {"cyclone": cyclone, "typed": typed, "raw": raw}[sys.argv[1]]()

@@ -1,0 +1,53 @@
+"""A long walk with injected faults, in which the bridge's memory must not grow."""
+
+import itertools
+import time
+
+import numpy as np
+
+from benchmarks.measure import memory, show
+
+LINK = ("faults.loss:=0.01", "faults.duplicates:=0.01", "faults.bad_crc:=0.001", "faults.jitter:=0.002")
+"""Present throughout, and to be walked through."""
+STOPS = (
+    ("faults.nan", 1.0, 0.0),
+    ("faults.bad_crc", 1.0, 0.001),
+    ("faults.motor_fault", 1, 0),
+    ("faults.rival", True, False),
+)
+"""Taken in turn: each with the value that stops the robot, and its usual one."""
+_WALK = 20.0  # s between stops
+_WARM_UP = 120.0  # s in which the black box fills and is first saved
+
+
+def run(rig, seconds):
+    rig.start("sim", "builtin.start:=released", *LINK)
+    operator, start = rig.start_all().operator, time.monotonic()
+    samples, unplanned = [], 0
+    for name, stopping, usual in itertools.cycle(STOPS):
+        with operator.driving(0.5):
+            operator.walk()
+            operator.pause(_WALK)
+        unplanned += operator.mode != "walking"
+        samples.append((time.monotonic() - start, *(memory(rig.processes[node]) for node in ("bridge", "watchdog"))))
+        if samples[-1][0] >= seconds:
+            break
+        operator.set("sim", name, stopping)
+        operator.wait_for("damping")
+        operator.set("sim", name, usual)
+        operator.pause(1.0)
+    warm = np.array([sample for sample in samples if sample[0] >= min(_WARM_UP, seconds / 2)])
+    first, last = (part.mean(axis=0) for part in np.array_split(np.repeat(warm, 4, axis=0), 4)[::3])
+    rows = {
+        node: {
+            "first_quarter_mb": first[i],
+            "last_quarter_mb": last[i],
+            "peak_mb": memory(rig.processes[node], "VmHWM"),
+        }
+        for i, node in enumerate(("bridge", "watchdog"), 1)
+    }
+    show(f"Memory over {samples[-1][0] / 60:.1f} minutes", rows)
+    loop = operator.statuses["loop"]
+    print(f"\n{len(samples) - 1} planned stops and {unplanned} others.", end=" ")
+    print(f"{loop['late policy steps']} of {loop['policy steps']} policy steps were late.")
+    return {"memory": rows, "unplanned_stops": unplanned, "samples": samples}
