@@ -4,6 +4,7 @@ import ctypes
 import fcntl
 import gc
 import os
+import signal
 import socket
 import struct
 import subprocess
@@ -300,10 +301,19 @@ class Rig(ExitStack):
         return (arrival - start) * 1e-9
 
 
-def legbridge(*words, **options):
-    """The command, started as from a shell."""
-    command = [sys.executable, "-m", "legbridge", *map(str, words)]
-    return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, **options)
+def as_from_a_shell(command):
+    """In a process group of its own, and open to SIGINT even if the tests run in the background."""
+
+    def prepare():
+        os.setpgid(0, 0)
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+    streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+    return subprocess.Popen(command, text=True, preexec_fn=prepare, **streams)
+
+
+def legbridge(*words):
+    return as_from_a_shell([sys.executable, "-m", "legbridge", *map(str, words)])
 
 
 def descendants(pid):

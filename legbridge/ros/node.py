@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import atexit
 import signal
 import time
 from contextlib import contextmanager
@@ -43,6 +44,8 @@ class StopSignal:
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
             if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # nohup keeps its meaning
                 signal.signal(number, self._receive)
+                # As it exits, Python makes a handled signal fatal again, and ros2 launch sends SIGINT twice.
+                atexit.register(signal.signal, number, signal.SIG_IGN)
 
     def _receive(self, *_: Any) -> None:
         self.received = True
@@ -51,13 +54,6 @@ class StopSignal:
 @contextmanager
 def ros_context(arguments: Sequence[str] = ()) -> Iterator[Context]:
     """rclpy's signal handlers shut only its default context down, so in this one a last command can still be sent."""
-
-    def destroy_node(self) -> None:
-        if self._waiter:
-            self._waiter.close()
-            self._waiter = None
-        super().destroy_node()
-
     context = Context()
     try:
         rclpy.init(args=list(arguments), context=context)

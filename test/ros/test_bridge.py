@@ -10,6 +10,8 @@ import pytest
 from geometry_msgs.msg import Twist, TwistStamped, Vector3
 from nav_msgs.msg import Odometry
 from rcl_interfaces.srv import DescribeParameters, GetParameters
+from rclpy.expand_topic_name import expand_topic_name
+from reference_pages import TOPICS
 from ros_harness import LATCHED, PATIENT, Rig, private_network
 from rosgraph_msgs.msg import Clock
 from sensor_msgs.msg import Imu, JointState
@@ -18,6 +20,7 @@ from std_msgs.msg import String
 from legbridge.files.resources import shipped
 from legbridge.ros.messages import message_type
 from legbridge.wire import cdr
+from legbridge.wire.definitions import ros_name
 from legbridge.wire.lowcmd import decode_lowcmd
 
 pytestmark = pytest.mark.dds
@@ -58,6 +61,17 @@ def test_odometry_joints_imu_and_transforms_describe_a_standing_robot(rig):
     assert all(f'name="{name}"' in description[0].data for name in joints[-1].name)
     (transform,) = cdr.decode("tf2_msgs/TFMessage", transforms[-1])["transforms"]
     assert transform["transform"]["translation"]["z"] == pytest.approx(last.pose.pose.position.z, abs=0.03)
+
+
+@pytest.mark.parametrize("node", ["bridge", "watchdog", "sim"])
+def test_a_node_has_the_documented_topics_and_no_others(rig, node):
+    graph = (rig.operator.get_subscriber_names_and_types_by_node, rig.operator.get_publisher_names_and_types_by_node)
+    for documented, look_up in zip(TOPICS[node], graph):
+        found = {name.replace("cable", "lowstate"): kinds for name, kinds in look_up(node, "/a")}
+        expected = {expand_topic_name(one.name, node, "/a"): [ros_name(one.kind)] for one in documented}
+        for optional in ("/rosout", "/parameter_events", "/clock"):
+            found.pop(optional, None), expected.pop(optional, None)
+        assert found == expected
 
 
 def test_gains_change_while_standing_without_a_jump(rig):
@@ -125,7 +139,6 @@ def test_an_announced_bundle_is_loaded_once_the_robot_stands(rig, tmp_path):
 
 
 def test_a_second_robot_walks_beside_the_first_in_simulated_time_and_on_the_executor(rig, tmp_path):
-    """The executor is what Foxy gets."""
     rig.operator.stand()
     with Rig(tmp_path, namespace="b") as other:
         other.start("sim", "publish_clock:=true", "builtin.start:=held")

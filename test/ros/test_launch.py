@@ -1,12 +1,13 @@
 """The launch files under the real ros2 launch."""
 
+import os
 import shutil
 import signal
 import subprocess
 
 import pytest
 from rcl_interfaces.srv import GetParameters
-from ros_harness import PATIENT, Operator, descendants, is_running, private_network
+from ros_harness import PATIENT, Operator, as_from_a_shell, descendants, is_running, private_network
 
 from legbridge.ros.node import ros_context
 
@@ -17,8 +18,7 @@ pytestmark = [pytest.mark.dds, pytest.mark.skipif(not installed, reason="needs r
 
 
 def launch(*words):
-    command = ["ros2", "launch", "legbridge", *words]
-    return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+    return as_from_a_shell(["ros2", "launch", "legbridge", *words])
 
 
 @pytest.fixture(autouse=True)
@@ -46,7 +46,7 @@ def test_a_launch_file_takes_a_hand_written_file_and_leaves_nothing_behind(tmp_p
             nodes = descendants(process.pid)
             operator.destroy_node()
     finally:
-        process.send_signal(signal.SIGINT)
+        os.killpg(process.pid, signal.SIGINT)  # as Ctrl-C does
         output = process.communicate(timeout=30)[0]
     assert len(nodes) == (3 if name == "sim" else 2) and not any(map(is_running, nodes))
     assert "Traceback" not in output and "has died" not in output
