@@ -14,8 +14,7 @@ from legbridge.core.parameters import parameter
 from legbridge.core.robot import JOINT_NAMES, per_joint
 from legbridge.core.state import Estimate, RobotState
 
-# Sums of squares that no working sensor reaches: angles, and then all of a state.
-_ABSURD_ANGLES, _ABSURD_STATE = 12 * 5.0**2, 1e8
+_ABSURD_ANGLES, _ABSURD_STATE = 15.0, 1e4  # lengths that no working sensors give: of the angles, and of the rest
 _OVERSPEED_TIME = 0.006  # s; one hard landing can throw a single sample
 _COUNTING_WINDOWS = {"bad_crc": 0.5, "missed_deadlines": 2.0}  # s
 _LINK_FLAGS, _FLAG_TIME = 0xC0, 0.3  # bit_flag's motor and MCU timeouts; flags are known to flash
@@ -63,7 +62,7 @@ class Guards:
         self.counts = dict.fromkeys(_COUNTING_WINDOWS, 0)
         self._recent: dict[str, deque[float]] = {name: deque() for name in _COUNTING_WINDOWS}
         self._speed_limit = per_joint(*parameters.max_joint_speed)
-        self._safe_speed = min(parameters.max_joint_speed) ** 2
+        self._safe_speed = min(parameters.max_joint_speed)
         self._since: dict[str, float] = {}
         self._ticked_at = math.inf
         self._unsure = 0.0
@@ -93,12 +92,11 @@ class Guards:
         self._count(now, "bad_crc", self.parameters.max_bad_states, problem)
 
     def check_state(self, now: float, state: RobotState) -> bool:
-        """Whether `state` is fit to compute with. Sums of squares are the cheapest way to look at every value."""
-        q, dq, tau, gyro, accel = state.q, state.dq, state.tau, state.gyro, state.accel
-        w, x, y, z = state.quaternion.tolist()
-        speed, norm = dq.dot(dq), w * w + x * x + y * y + z * z
-        rest = speed + tau.dot(tau) + gyro.dot(gyro) + accel.dot(accel)
-        if not (q.dot(q) < _ABSURD_ANGLES and rest < _ABSURD_STATE and 0.8 < norm < 1.2):
+        """Whether `state` is fit to compute with. A vector's length is the cheapest look at all its values."""
+        dq, (w, x, y, z) = state.dq, state.quaternion.tolist()
+        speed, norm = math.hypot(*dq.tolist()), w * w + x * x + y * y + z * z
+        rest = math.hypot(speed, *state.tau.tolist(), *state.gyro.tolist(), *state.accel.tolist())
+        if not (math.hypot(*state.q.tolist()) < _ABSURD_ANGLES and rest < _ABSURD_STATE and 0.8 < norm < 1.2):
             self._alarms.sound(now, "invalid_state", Reaction.DAMP, "the state has non-finite or impossible values")
             return False
         upright = 1 - 2 * (x * x + y * y) / norm

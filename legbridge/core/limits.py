@@ -101,18 +101,22 @@ class MotorLimits:
             self._use(tuple(clamp(goal, old - step, old + step) for old, goal in zip(self._tuning, self._wanted)))
         self._time = now
         if command is not self._given:
-            q = np.minimum(np.maximum(command.q, self._low), self._high)
-            self._clipped = bool(np.count_nonzero(q != command.q))
-            if self._clipped:
-                self._alarms.note(now, "joint_limit", "a joint target is held within the joint's range")
-            self._given = command
-            self._bounded = MotorCommand(q, command.kp * self._kp_scale, command.kd * self._kd_scale)
-        bounded = self._stiffened(self._bounded, command.q, state) if self._clipped else self._bounded
-        torque = bounded.kp * (bounded.q - state.q) - bounded.kd * state.dq
-        if not np.count_nonzero(abs(torque) > self._torque):
-            return bounded
-        self._alarms.note(now, "torque_limit", "a joint's torque is held within limits.torque")
-        return self._weakened(bounded, torque, state)
+            self._bound(now, command)
+        if self._clipped:
+            return self._weakened(now, self._stiffened(self._bounded, command.q, state), state)
+        # This runs for every state, just after a sleep, when a plain loop costs a third of what NumPy does.
+        for (target, kp, kd, limit), q, dq in zip(self._joints, state.q.tolist(), state.dq.tolist()):
+            if not -limit <= kp * (target - q) - kd * dq <= limit:
+                return self._weakened(now, self._bounded, state)
+        return self._bounded
+
+    def _bound(self, now: float, command: MotorCommand) -> None:
+        q = np.minimum(np.maximum(command.q, self._low), self._high)
+        kp, kd, targets = command.kp * self._kp_scale, command.kd * self._kd_scale, q.tolist()
+        self._given, self._bounded, self._clipped = command, MotorCommand(q, kp, kd), targets != command.q.tolist()
+        self._joints = list(zip(targets, kp.tolist(), kd.tolist(), self._torque.tolist()))
+        if self._clipped:
+            self._alarms.note(now, "joint_limit", "a joint target is held within the joint's range")
 
     def _stiffened(self, command: MotorCommand, wanted: np.ndarray, state: RobotState) -> MotorCommand:
         """Soft policies aim beyond the range to get torque. Give them that torque through kp, up to the standing one.
@@ -124,9 +128,13 @@ class MotorLimits:
         kp = np.maximum(np.minimum(command.kp * ratio, self._stiffest), command.kp)
         return MotorCommand(command.q, kp, command.kd)
 
-    def _weakened(self, command: MotorCommand, torque: np.ndarray, state: RobotState) -> MotorCommand:
+    def _weakened(self, now: float, command: MotorCommand, state: RobotState) -> MotorCommand:
         """Move the targets. Where the joint's range forbids that, or kd alone is too much, lower both gains."""
+        torque = command.kp * (command.q - state.q) - command.kd * state.dq
         excess = torque - np.minimum(np.maximum(torque, -self._torque), self._torque)
+        if not excess.any():
+            return command
+        self._alarms.note(now, "torque_limit", "a joint's torque is held within limits.torque")
         q = np.minimum(np.maximum(command.q - excess / np.maximum(command.kp, 1e-3), self._low), self._high)
         torque = command.kp * (q - state.q) - command.kd * state.dq
         share = self._torque / np.maximum(abs(torque), self._torque)

@@ -104,7 +104,7 @@ class Bridge:
                 self.estimate = self._estimator.update(state)
             self.state, self._answers_state = state, True
             controller.observe(state, self.estimate)
-        remote = message.remote
+        remote = self._receiver.remote(message)
         if remote is None:
             controller.operator.on_no_remote()
         else:

@@ -5,13 +5,17 @@ from __future__ import annotations
 import math
 
 from legbridge.core.guards import Guards
+from legbridge.core.modes import Action
+from legbridge.core.operator import CHORDS
 from legbridge.core.state import RobotState
 from legbridge.wire.cdr import MalformedMessage
 from legbridge.wire.lowstate import Health, LowState
+from legbridge.wire.remote import Remote
 
-_HEALTH_PERIOD = 0.02  # s
+_HEALTH_PERIOD = 0.04  # s
 _REORDERING = 100  # ticks; a longer step back is a restart of the robot's clock
 _LONGEST_LAG = 0.02  # s by which the robot's clock may trail ours; healthy arrival gaps reach 14 ms
+_REMOTE_TIMEOUT = 0x20  # in bit_flag; its meaning is disputed, so only its appearance counts
 _LIVELY = 10  # states in a row with a new gyro reading, after which identical readings mean a frozen sensor
 
 
@@ -24,9 +28,9 @@ class Receiver:
         self._data = b""
         self._tick: int | None = None
         self._step = 0
-        self._ticking = False
+        self._ticking = self._remote_was_linked = False
         self._time = self._examined_at = -math.inf
-        self._readings = self._gyro = b""
+        self._readings: tuple[list[float], ...] = ([],)
         self._lively = 0
 
     def open(self, data: bytes, now: float) -> LowState | None:
@@ -65,14 +69,24 @@ class Receiver:
         self.count += 1
         return state
 
+    def remote(self, message: LowState) -> Remote | None:
+        """None also once the robot flags a remote's link as lost, in case it then keeps showing the last sticks."""
+        remote = message.remote
+        if remote is None or self.health is None:
+            self._remote_was_linked = False
+        elif not self.health.flags & _REMOTE_TIMEOUT:
+            self._remote_was_linked = True
+        elif self._remote_was_linked and not CHORDS[Action.STOP] <= remote.buttons:
+            return None
+        return remote
+
     def _is_alive(self, state: RobotState) -> bool:
         """The tick must advance, if it ever has; the readings must change, if they were noisy or there is no tick."""
-        gyro = state.gyro.tobytes()
-        readings = gyro + state.q.tobytes() + state.accel.tobytes()
+        readings = state.gyro.tolist(), state.accel.tolist(), state.q.tolist()
         changed = readings != self._readings
         if changed:
-            self._lively = self._lively + 1 if gyro != self._gyro else 0
-            self._readings, self._gyro = readings, gyro
+            self._lively = self._lively + 1 if readings[0] != self._readings[0] else 0
+            self._readings = readings
         if self._step:
             self._ticking = True
             return changed or self._lively < _LIVELY

@@ -4,6 +4,7 @@ import pytest
 from bench import Bench, walking
 
 from legbridge.core.modes import Action, Mode
+from legbridge.wire.lowstate import Health
 from legbridge.wire.remote import Remote
 
 
@@ -100,3 +101,13 @@ def test_a_lost_remote_ends_the_walk_whoever_drives():
     assert bench.act(Action.WALK).success
     bench.run(1)
     assert bench.bridge.command == (0.5, 0, 0)
+
+
+def test_sticks_left_over_from_a_remote_flagged_as_lost_are_ignored_but_its_stop_is_not():
+    bench = walking()
+    bench.remote, bench.health = Remote(ly=1), Health(flags=0x04)
+    bench.run(1)
+    bench.health = Health(flags=0x24)
+    assert bench.wait_for(Mode.STOPPING) < 0.6 and bench.bridge.command == (0, 0, 0)
+    bench.press("L2", "B")
+    assert bench.mode is Mode.DAMPING
