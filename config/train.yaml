@@ -97,10 +97,10 @@ trainer:
     # The learning algorithm.
     ppo:
       actor_layers: [160, 128, 64]  # Widths of the policy's hidden layers.
-      critic_layers: [192, 128, 64]  # Widths of the critic's hidden layers.
+      critic_layers: [160, 128, 64]  # Widths of the critic's hidden layers.
       horizon: 16  # Steps of every robot per iteration.
-      epochs: 4  # Passes over each iteration's steps.
-      mini_batches: 4  # Gradient steps per pass.
+      epochs: 3  # Passes over each iteration's steps.
+      mini_batches: 5  # Gradient steps per pass.
       discount: 0.98  # Weight of the next step's value.
       gae_lambda: 0.92  # Trades the advantages' bias (0) against their noise (1).
       learning_rate: 0.001  # At the start; it then follows the KL target.
@@ -117,8 +117,9 @@ trainer:
       policies: []  # Bundles whose gaits join the scripted ones and the shipped policy's.
       shipped_policy: true  # Whether the shipped policy supplies gaits.
       updates: 10000  # Gradient steps.
-      lanes: 192  # Robots whose next 32 samples make up a gradient step.
+      lanes: 192  # Robots whose next 24 samples make up a gradient step.
       learning_rate: 0.003  # At its peak; it then falls to nothing.
+      compile: false  # Compile the filter's step: faster, but it needs a C++ compiler.
       threads: 0  # CPU threads for the simulation; 0 is all cores.
       seed: 0  # Of every random draw.
 

@@ -75,8 +75,10 @@ class LearnedEstimator:
         self.sha256, self.description, self._session = model.sha256, model.description, model.session
         try:
             self._initial_state = np.array([self.description["initial_state"]], np.float32)
-        except (KeyError, TypeError, ValueError):
-            raise InputError("its metadata has no usable initial_state; export it again") from None
+            sample = np.ones((1, sum(SAMPLE_FIELDS.values())), np.float32)
+            self._session.run(["estimate", "next_state"], {"sample": sample, "state": self._initial_state})
+        except Exception:  # onnxruntime's errors share no narrower base
+            raise InputError("its graph does not run from its initial_state; export it again") from None
         self._sampler, self._classical = Sampler(), LegFilter()
         self.reset()
 

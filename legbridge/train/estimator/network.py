@@ -19,6 +19,8 @@ from legbridge.train.estimator.algebra import Constants
 from legbridge.train.estimator.physics import CUES, DOUBTS, LOAD_CUE, MIRROR, TRACE_SIZES, Evidence, Physics
 
 WIDTH, MEMORY = 48, 16
+VELOCITY = slice(sum(TRACE_SIZES), sum(TRACE_SIZES) + 3)
+"""Where a state holds its velocity."""
 MAX_SLIP = 0.3  # m/s, the most that the network may add to a foot's reading
 BIAS_STD = 0.3  # m/s^2, of real Go2s' accelerometers
 COMPLIANCE_RANGE = (-1.0, 6.0)  # in `physics.COMPLIANCE_UNIT`
@@ -135,6 +137,7 @@ class EstimatorNetwork(Constants):
         super().__init__()
         self.physics, self.judge = Physics(), Judge()
         self.mounting_error = nn.Parameter(torch.zeros(9, 3), requires_grad=False)
+        self._batch_step = self._step
         belief = np.repeat([0, 0, 1, 0, BIAS_STD**2, 0.5, 0], 3)
         self.keep(
             initial_state=np.concatenate([np.zeros(sum(TRACE_SIZES)), belief, np.zeros(4 * MEMORY)]),
@@ -159,12 +162,18 @@ class EstimatorNetwork(Constants):
         now = self.physics.instant(samples.flatten(0, 1))
         traces = torch.cat([trace, self.physics.trace(now)])
         evidence = self.physics.evidence(now, traces[:-robots])
+        # Laid out as later steps will be, so that a compiled step serves the first too.
+        belief = Belief(*(part.contiguous().requires_grad_() for part in belief))
         opinions = []
         for parts in zip(*(part.split(robots) for part in evidence)):
-            opinion, belief = self._step(Evidence(*parts), belief)
+            opinion, belief = self._batch_step(Evidence(*parts), belief)
             opinions.append(opinion)
         estimates = self._estimate(evidence, Opinion(*map(torch.cat, zip(*opinions))))
         return estimates.reshape(steps, robots, -1), torch.cat([traces[-robots:], *belief], -1).flatten(1)
+
+    def compile_step(self) -> None:
+        """Make `run` faster, at the price of a C++ compiler and a minute's wait at its first call."""
+        self._batch_step = torch.compile(self._step, dynamic=False)
 
     def _step(self, evidence: Evidence, belief: Belief) -> tuple[Opinion, Belief]:
         dt, give = evidence.dt, evidence.give
