@@ -8,7 +8,7 @@ import numpy as np
 
 from legbridge.core.kinematics import ground_forces, joint_axes, leg_kinematics
 from legbridge.core.robot import GO2, GRAVITY
-from legbridge.core.rotations import gravity_direction
+from legbridge.core.rotations import rotation_matrix
 from legbridge.core.state import Estimate, RobotState
 
 LONGEST_INTERVAL = 0.1  # s; after a longer silence, the last sample says nothing about the motion since
@@ -29,29 +29,59 @@ class LegFilter:
     def reset(self, start: Estimate | None = None) -> None:
         """Forget all earlier states, and go on from `start` or from rest."""
         self._estimate = start or Estimate(np.zeros(3), np.full(3, SUPPORTED_STD), np.zeros(4), 0.0)
-        self._last: RobotState | None = None
+        self._last: list[float] | None = None  # time and specific force
 
     def update(self, state: RobotState) -> Estimate:
         """The estimate after `state`. A state with a non-finite or absurd value leaves the velocity as it was."""
-        before = self._estimate
         readings = np.concatenate([state.q, state.dq, state.tau, state.quaternion, state.gyro, state.accel])
-        if not (np.abs(readings).max() < LARGEST_READING and state.quaternion.any() and math.isfinite(state.time)):
-            return Estimate(before.velocity.copy(), np.full(3, LOST_STD), np.zeros(4), before.height)
-        last, self._last = self._last or state, state
-        dt = min(max(state.time - last.time, 0.0), LONGEST_INTERVAL)
-        down = gravity_direction(state.quaternion / np.linalg.norm(state.quaternion))
-        accel = (state.accel + last.accel) / 2 + GRAVITY * down - np.cross(state.gyro, before.velocity)
-        velocity, std = before.velocity + dt * accel, np.minimum(before.std + dt * ACCEL_ERROR, LOST_STD)
+        return self.run(np.array([state.time], float), readings[None])[0]
 
-        feet, jacobians = leg_kinematics(state.q)
-        depth, load = feet @ down, ground_forces(jacobians, state.tau)[:, 2]
-        weight = np.maximum(load - STANCE_FORCE, 0) * (depth > depth.max() - STANCE_HEIGHT)
-        if weight.any():
-            dq = state.dq.reshape(4, 3, 1)
-            rolling = np.cross(state.gyro + (joint_axes(state.q) @ dq)[..., 0], GO2.foot_radius * down)
-            seen = -(jacobians @ dq)[..., 0] - np.cross(state.gyro, feet) - rolling
+    def run(self, time: np.ndarray, readings: np.ndarray) -> list[Estimate]:
+        """`update` for many states at a twentieth of the cost. Each row of `readings` is one's arrays, end to end."""
+        sound = (np.abs(readings).max(axis=1) < LARGEST_READING) & readings[:, 36:40].any(axis=1) & np.isfinite(time)
+        x = np.where(sound[:, None], readings, 1.0)
+        quaternion, gyro, accel = x[:, 36:40], x[:, 40:43], x[:, 43:]
+        down = -rotation_matrix(quaternion / np.linalg.norm(quaternion, axis=1, keepdims=True))[:, 2]
+        seen, contacts, height = _feet(x[:, :12], x[:, 12:24], x[:, 24:36], gyro, down)
+        estimates = []
+        for row, numbers in enumerate(np.column_stack([time, accel, gyro, GRAVITY * down, seen]).tolist()):
+            before = self._estimate
+            if sound[row]:
+                self._estimate = Estimate(*self._advance(numbers), contacts[row], float(height[row]))
+                estimates.append(self._estimate)
+            else:
+                estimates.append(Estimate(before.velocity.copy(), np.full(3, LOST_STD), np.zeros(4), before.height))
+        return estimates
+
+    def _advance(self, numbers: list[float]) -> tuple[np.ndarray, np.ndarray]:
+        """The next velocity and its standard deviation, in plain arithmetic."""
+        time, ax, ay, az, wx, wy, wz, gx, gy, gz, *seen = numbers
+        (last, bx, by, bz), self._last = self._last or numbers[:4], numbers[:4]
+        dt, (vx, vy, vz) = min(max(time - last, 0.0), LONGEST_INTERVAL), self._estimate.velocity.tolist()
+        velocity = [
+            vx + dt * ((ax + bx) / 2 + gx - wy * vz + wz * vy),
+            vy + dt * ((ay + by) / 2 + gy - wz * vx + wx * vz),
+            vz + dt * ((az + bz) / 2 + gz - wx * vy + wy * vx),
+        ]
+        std = [min(one + dt * ACCEL_ERROR, LOST_STD) for one in self._estimate.std.tolist()]
+        if not math.isnan(seen[0]):
             pull = -math.expm1(-dt / TIME_CONSTANT)
-            velocity += pull * (weight @ seen / weight.sum() - velocity)
-            std += pull * (SUPPORTED_STD - std)
-        self._estimate = Estimate(velocity, std, (weight > 0).astype(float), float(depth.max() + GO2.foot_radius))
-        return self._estimate
+            velocity = [one + pull * (goal - one) for one, goal in zip(velocity, seen)]
+            std = [one + pull * (SUPPORTED_STD - one) for one in std]
+        return np.array(velocity), np.array(std)
+
+
+def _feet(
+    q: np.ndarray, dq: np.ndarray, tau: np.ndarray, gyro: np.ndarray, down: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Per row: the velocity that the feet in stance give, NaN if there are none; which those are; and the height."""
+    feet, jacobians = leg_kinematics(q)
+    dq, gyro, down = dq.reshape(-1, 4, 3, 1), gyro[:, None], down[:, None]
+    depth, load = (feet * down).sum(axis=2), ground_forces(jacobians, tau)[..., 2]
+    lowest = depth.max(axis=1)
+    weight = np.maximum(load - STANCE_FORCE, 0) * (depth > lowest[:, None] - STANCE_HEIGHT)
+    rolling = np.cross(gyro + (joint_axes(q) @ dq)[..., 0], GO2.foot_radius * down)
+    seen = -(jacobians @ dq)[..., 0] - np.cross(gyro, feet) - rolling
+    total = weight.sum(axis=1, keepdims=True)
+    mean = (weight[..., None] * seen).sum(axis=1) / np.where(total > 0, total, np.nan)
+    return mean, (weight > 0).astype(float), lowest + GO2.foot_radius
