@@ -56,7 +56,7 @@ trainer:
       mass_scale: [0.92, 1.08]  # Of each link.
       payload: [-0.5, 3.0]  # kg. Added to the trunk.
       centre_shift: 0.025  # m. Largest shift of the trunk's centre of mass on each axis.
-      motor_strength: [0.88, 1.1]  # Torque given over torque asked for.
+      motor_strength: [0.8, 1.1]  # Torque given over torque asked for.
       speed_scale: [0.85, 1.15]  # Of the speeds at which motor torque fades.
       armature_scale: [0.22, 1.3]  # Of rotor inertia.
       viscous_friction_scale: [0.2, 1.4]  # Of joint drag.
@@ -66,8 +66,8 @@ trainer:
       long_delay: 0.06  # s. Longest such age, on the few robots with a bad link.
       long_delay_share: 0.1  # Share of robots with a bad link.
       unfelt_push_share: 0.6  # Share of robots whose accelerometer misses shoves, as it does a blow beyond its range.
-      encoder_offset: 0.015  # rad. Largest error of a joint's zero.
-      imu_tilt: 0.02  # rad. Largest error of the reported roll and pitch.
+      encoder_offset: 0.02  # rad. Largest error of a joint's zero.
+      imu_tilt: 0.03  # rad. Largest error of the reported roll and pitch.
       gyro_bias: 0.015  # rad/s. Largest gyro bias.
       accel_bias: 0.4  # m/s^2. Largest accelerometer bias.
       dq_noise: 0.1  # rad/s. Standard deviation of joint speeds.

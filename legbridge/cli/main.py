@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import argparse
 import importlib
+import os
 import sys
 from typing import Callable, Sequence
 
@@ -29,9 +30,9 @@ COMMANDS = {
 }
 _EXTRAS = {
     "ros": ("rclpy", "nav_msgs", "sensor_msgs", "geometry_msgs", "diagnostic_msgs", "std_srvs", "std_msgs"),
-    "sim": ("mujoco", "scipy", "onnx", "rosbags", "matplotlib", "jinja2", "tqdm"),
+    "sim": ("mujoco", "scipy", "onnx", "google", "rosbags", "matplotlib", "jinja2", "tqdm"),
     "view": ("viser",),
-    "train": ("torch", "rsl_rl", "mjbatch", "tensordict", "tensorboard", "gymnasium"),
+    "train": ("torch", "rsl_rl", "mjbatch", "tensordict", "tensorboard", "onnxscript", "gymnasium"),
     "gpu": ("warp", "mujoco_warp"),
 }
 
@@ -39,7 +40,9 @@ _EXTRAS = {
 def report_failures(name: str, job: Callable[[], int]) -> int:
     """Run `job` and return its exit status; bad input or a missing extra prints one message and gives 2."""
     try:
-        return job()
+        status = job()
+        sys.stdout.flush()
+        return status
     except LegbridgeError as error:
         message = str(error)
     except ModuleNotFoundError as error:
@@ -52,6 +55,9 @@ def report_failures(name: str, job: Callable[[], int]) -> int:
             message += ", or source your ROS 2 installation's setup.bash"
     except KeyboardInterrupt:
         return 130
+    except BrokenPipeError:  # as under `| head`; without the redirection, Python's flush at exit fails too
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
     print(f"{name}: {message}", file=sys.stderr)
     return 2
 

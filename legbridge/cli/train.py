@@ -50,8 +50,7 @@ def run(arguments: argparse.Namespace) -> int:
     if arguments.what == "estimator":
         from legbridge.train.estimator.run import train_estimator
 
-        train_estimator(settings.estimator, folder, arguments.resume)
-        return 0
+        return 0 if train_estimator(settings.estimator, folder, arguments.resume) else 1
 
     from legbridge.train.policy.run import train_policy
 

@@ -13,10 +13,10 @@ from legbridge.train.task.parameters import ControlParameters, EpisodeParameters
 @dataclass(frozen=True)
 class PpoParameters:
     actor_layers: tuple[int, ...] = parameter((160, 128, 64), "Widths of the policy's hidden layers.", "", 4, 4096)
-    critic_layers: tuple[int, ...] = parameter((192, 128, 64), "Widths of the critic's hidden layers.", "", 4, 4096)
+    critic_layers: tuple[int, ...] = parameter((160, 128, 64), "Widths of the critic's hidden layers.", "", 4, 4096)
     horizon: int = parameter(16, "Steps of every robot per iteration.", "", 2, 1000)
-    epochs: int = parameter(4, "Passes over each iteration's steps.", "", 1, 50)
-    mini_batches: int = parameter(4, "Gradient steps per pass.", "", 1, 256)
+    epochs: int = parameter(3, "Passes over each iteration's steps.", "", 1, 50)
+    mini_batches: int = parameter(5, "Gradient steps per pass.", "", 1, 256)
     discount: float = parameter(0.98, "Weight of the next step's value.", "", 0.5, 0.9999)
     gae_lambda: float = parameter(0.92, "Trades the advantages' bias (0) against their noise (1).", "", 0.0, 1.0)
     learning_rate: float = parameter(1e-3, "At the start; it then follows the KL target.", "", 1e-6, 0.1)

@@ -25,6 +25,9 @@ class WarpPhysics:
         model.opt.disableflags &= ~int(mujoco.mjtDisableBit.mjDSBL_AUTORESET)  # Warp never resets, and rejects the flag
         with warp.ScopedDevice(self._device):
             self._model = mujoco_warp.put_model(model)
+            # The solver's iterations are capped on purpose; full contact buffers should still warn.
+            capped = mujoco_warp.OverflowType.ITERATIONS | mujoco_warp.OverflowType.LS_ITERATIONS
+            self._model.opt.warn_overflow &= ~int(capped)
             self._data = mujoco_warp.make_data(model, count, nconmax=_CONTACTS, njmax=_CONSTRAINTS)
 
     def data(self, name: str) -> torch.Tensor:

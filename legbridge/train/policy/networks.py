@@ -60,7 +60,7 @@ class TrotNetwork(nn.Module):
         self.register_buffer("mirror_out", _mirror_matrix(["last_action"]))
         self.register_buffer("trot", _trot(control))
         self.normaliser = EmpiricalNormalization(len(self.mirror_in), eps=0.05)
-        self.mlp = MLP(len(self.mirror_in), 12, list(layers), "elu")
+        self.mlp = MLP(len(self.mirror_in), 12, list(layers), "swish")
         with torch.no_grad():
             self.mlp[-1].weight *= 0.05
             self.mlp[-1].bias.zero_()
@@ -81,7 +81,7 @@ class ValueNetwork(nn.Module):
         super().__init__()
         self.register_buffer("mirror", _mirror_matrix(OBSERVED + PRIVILEGED))
         self.normaliser = EmpiricalNormalization(len(self.mirror), eps=0.02)
-        self.mlp = MLP(len(self.mirror), 1, list(layers), "elu")
+        self.mlp = MLP(len(self.mirror), 1, list(layers), "swish")
 
     def forward(self, privileged: torch.Tensor) -> torch.Tensor:
         second_half = privileged[:, _PHASE.start, None] < 0

@@ -59,7 +59,7 @@ class RandomParameters(_OrderedSpans):
     mass_scale: tuple[float, float] = _span((0.92, 1.08), "Of each link.", "", 0.5, 2.0)
     payload: tuple[float, float] = _span((-0.5, 3.0), "Added to the trunk.", "kg", -3.0, 12.0)
     centre_shift: float = parameter(0.025, "Largest shift of the trunk's centre of mass on each axis.", "m", 0.0, 0.1)
-    motor_strength: tuple[float, float] = _span((0.88, 1.1), "Torque given over torque asked for.", "", 0.3, 2.0)
+    motor_strength: tuple[float, float] = _span((0.8, 1.1), "Torque given over torque asked for.", "", 0.3, 2.0)
     speed_scale: tuple[float, float] = _span((0.85, 1.15), "Of the speeds at which motor torque fades.", "", 0.3, 2.0)
     armature_scale: tuple[float, float] = _span((0.22, 1.3), "Of rotor inertia.", "", 0.1, 5.0)
     viscous_friction_scale: tuple[float, float] = _span((0.2, 1.4), "Of joint drag.", "", 0.0, 5.0)
@@ -71,8 +71,8 @@ class RandomParameters(_OrderedSpans):
     unfelt_push_share: float = parameter(
         0.6, "Share of robots whose accelerometer misses shoves, as it does a blow beyond its range.", "", 0.0, 1.0
     )
-    encoder_offset: float = parameter(0.015, "Largest error of a joint's zero.", "rad", 0.0, 0.2)
-    imu_tilt: float = parameter(0.02, "Largest error of the reported roll and pitch.", "rad", 0.0, 0.2)
+    encoder_offset: float = parameter(0.02, "Largest error of a joint's zero.", "rad", 0.0, 0.2)
+    imu_tilt: float = parameter(0.03, "Largest error of the reported roll and pitch.", "rad", 0.0, 0.2)
     gyro_bias: float = parameter(0.015, "Largest gyro bias.", "rad/s", 0.0, 0.2)
     accel_bias: float = parameter(0.4, "Largest accelerometer bias.", "m/s^2", 0.0, 2.0)
     dq_noise: float = parameter(0.1, "Standard deviation of joint speeds.", "rad/s", 0.0, 3.0)

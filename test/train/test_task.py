@@ -1,0 +1,196 @@
+import mujoco
+import numpy as np
+import pytest
+import torch
+from torch.utils._python_dispatch import TorchDispatchMode
+from training import tiny_environment, tiny_settings
+
+from legbridge.core.errors import InputError
+from legbridge.core.robot import GO2
+from legbridge.train.policy.networks import TrotNetwork
+from legbridge.train.task.curriculum import LEVELS, STATISTICS, raised
+from legbridge.train.task.layout import OBSERVED, columns, mirror
+from legbridge.train.vector_env import Go2VectorEnv
+
+STILL = {"episode__stop_share": 1, "episode__push": 0, "episode__step_share": 0, "episode__slope_share": 0}
+
+
+def hold(environment, steps):
+    for _ in range(steps):
+        step = environment.step(torch.zeros(environment.count, 12))
+    return step
+
+
+def test_observed_velocity_is_the_estimators_and_follows_the_truth():
+    environment = tiny_environment(**STILL | {"episode__slope_share": 0.5})
+    environment.reset()
+    step = hold(environment, 60)
+    error = (step.observation[:, :3] - step.privileged[:, :3]).norm(dim=-1)
+    assert error.min() > 1e-5 and error.median() < 0.05
+
+
+def test_a_slope_tilts_gravity_and_the_reported_orientation_alike():
+    environment = tiny_environment(**STILL | {"episode__slope_share": 1})
+    environment.reset()
+    hold(environment, 5)
+    truth = environment._truth()
+    assert (truth.gravity + truth.floor_normal).norm(dim=-1).min() > 0.08
+    for quaternion, gravity in zip(truth.quaternion.double().numpy(), truth.gravity.numpy()):
+        matrix = np.empty(9)
+        mujoco.mju_quat2Mat(matrix, quaternion)
+        assert gravity == pytest.approx(-matrix[6:], abs=1e-4)
+
+
+def test_terrain_heights_match_mujocos_rays():
+    environment = tiny_environment(episode__step_share=1, episode__slope_share=0)
+    environment.reset()
+    hold(environment, 1)
+    points = torch.rand(8, 200, 2, generator=torch.Generator().manual_seed(0)) * 4 - 2
+    heights = environment._terrain.height(points)
+    assert (heights > 0).any()
+    model, data = environment.model, mujoco.MjData(environment.model)
+    data.qpos[2] = 5
+    for robot in range(8):
+        data.mocap_pos, data.mocap_quat = (environment.physics.data(n)[robot] for n in ("mocap_pos", "mocap_quat"))
+        mujoco.mj_forward(model, data)
+        rays = [mujoco.mj_ray(model, data, [*p, 1], [0, 0, -1], None, True, -1, None) for p in points[robot].tolist()]
+        assert heights[robot].numpy() == pytest.approx(1 - np.array(rays), abs=1e-5)
+
+
+def test_a_delay_holds_targets_back_by_that_long():
+    delay = {"random__delay": (0.04, 0.04), "random__long_delay_share": 0, "random__backlash": (0, 0)}
+    environment = tiny_environment(**delay)
+    environment.reset()
+    hold(environment, 5)
+    seen = []
+    for _ in range(3):
+        environment.step(torch.ones(8, 12))
+        seen.append(float(environment.physics.data("ctrl")[0, 1] - GO2.standing_pose[1]))
+    assert seen == pytest.approx([0, 0, 0.25], abs=1e-5)
+
+
+def test_a_fast_motor_loses_driving_torque_and_keeps_braking_torque():
+    environment = tiny_environment()
+    environment.reset()
+    environment.physics.data("qvel")[:, 7] = 40
+    hold(environment, 1)
+    low, high = environment.physics.model("actuator_forcerange")[:, 1].T
+    assert (high == 0).all() and (low < -18).all()
+
+
+@pytest.mark.parametrize("value", [float("nan"), 1e9])
+def test_a_diverged_robot_is_reset_and_counted_and_spoils_nothing(value, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)  # MuJoCo logs its warning to a file
+    environment = tiny_environment()
+    environment.reset()
+    environment.physics.data("qvel")[3, 8] = value
+    step = hold(environment, 1)
+    assert step.fell.tolist() == [i == 3 for i in range(8)]
+    for result in (step, hold(environment, 3)):
+        assert all(tensor.isfinite().all() for tensor in vars(result).values())
+    assert environment.totals.isfinite().all()
+    assert environment.totals[STATISTICS.index("diverged")] == 1
+
+
+def test_the_mirror_image_of_an_action_has_the_mirror_image_of_its_effect():
+    environment = tiny_environment(num_envs=2)
+    model, (index, sign) = environment.model, mirror(["last_action"])
+    model.actuator_gainprm[:, 0], model.actuator_biasprm[:, 1:3] = 30, (-30, -1)
+    action, results = np.random.default_rng(0).uniform(-0.3, 0.3, 12), []
+    for offset in (action, action[index] * sign):
+        data = mujoco.MjData(model)
+        data.qpos[2], data.qpos[7:], data.ctrl = 1, GO2.standing_pose, GO2.standing_pose + offset
+        mujoco.mj_step(model, data, 10)
+        results.append(np.concatenate([data.qvel[:6], data.qpos[7:]]))
+    index, sign = mirror(["base_velocity", "angular_velocity", "joint_position"])
+    assert results[0][index] * sign == pytest.approx(results[1], abs=5e-3)
+    assert np.abs(results[0] - results[1]).max() > 0.1
+
+
+def trained_looking_network():
+    torch.manual_seed(0)
+    network = TrotNetwork(tiny_settings().control, [16])
+    network.normaliser.update(torch.randn(20, 50) + 1)
+    torch.nn.init.normal_(network.mlp[-1].weight)
+    return network
+
+
+def test_the_actor_is_symmetric_whatever_its_weights():
+    network, observation = trained_looking_network(), torch.randn(5, 50)
+    (index, sign), (out_index, out_sign) = mirror(OBSERVED), mirror(["last_action"])
+    mirrored = network(observation[:, index] * torch.tensor(sign))
+    assert torch.allclose(mirrored, network(observation)[:, out_index] * torch.tensor(out_sign), atol=1e-4)
+
+
+@pytest.mark.parametrize(("speed", "ticks"), [(0.05, False), (1.0, True)])
+def test_at_zero_command_the_clock_acts_only_while_the_body_moves(speed, ticks):
+    observation = torch.zeros(2, 50)
+    observation[:, 0], observation[:, columns("gait_phase")] = speed, torch.eye(2)
+    first, second = trained_looking_network()(observation)
+    assert torch.allclose(first, second, atol=1e-5) != ticks
+
+
+class Recorder(TorchDispatchMode):
+    """Records a step's operations as a CUDA graph would: with the very tensors that they were given."""
+
+    def __init__(self):
+        super().__init__()
+        self.operations = []
+
+    def __torch_dispatch__(self, operation, types, args=(), kwargs=None):
+        result = operation(*args, **(kwargs or {}))
+        self.operations.append((operation, args, kwargs or {}, result))
+        return result
+
+    def replay(self):
+        for operation, args, kwargs, recorded in self.operations:
+            result = operation(*args, **kwargs)
+            for old, new in zip(*(r if isinstance(r, (list, tuple)) else [r] for r in (recorded, result))):
+                if old.data_ptr() != new.data_ptr():
+                    old.copy_(new)
+
+
+def test_a_step_replays_from_a_recording_with_no_help_from_the_host():
+    changes = {"episode__duration": 0.1, "episode__push_interval": (0.1, 0.1), "episode__step_share": 0.5}
+    eager, graphed = tiny_environment(**changes), tiny_environment(**changes)
+    eager.reset(), graphed.reset()
+    before, after = Recorder(), Recorder()
+    with before:
+        graphed._apply_action()
+    graphed.physics.step()
+    with after:
+        result = graphed._score_and_reset()
+    names = {operation.overloadpacket.__name__ for operation, *_ in before.operations + after.operations}
+    assert not names & {"_local_scalar_dense", "item", "nonzero", "masked_select", "lift_fresh", "is_nonzero", "equal"}
+
+    hold(eager, 1)
+    for _ in range(12):
+        before.replay(), graphed.physics.step(), after.replay()
+        assert torch.equal(result.observation, hold(eager, 1).observation)
+
+
+def test_a_level_rises_only_where_the_policy_copes():
+    summary = {"tracking_error": 0.05, "falls_per_shove": 0.9, "terrain_error": 0.05}
+    levels = raised(dict.fromkeys(LEVELS, 0.5) | {"terrain": 0.95}, summary, 0.1)
+    assert levels == pytest.approx({"speed": 0.6, "thrift": 0.6, "push": 0.5, "terrain": 1.0})
+
+
+def test_a_reversed_range_is_refused():
+    with pytest.raises(InputError, match=r"friction must be \[low, high\]"):
+        tiny_settings(random__friction=(1.0, 0.5))
+
+
+def test_the_gymnasium_environment_is_seeded_and_reports_final_observations():
+    environment = Go2VectorEnv(3, overrides={"device": "cpu", "threads": 1, "episode.duration": 0.1})
+    runs = []
+    for _ in range(2):
+        observation, _ = environment.reset(seed=7)
+        assert observation in environment.observation_space
+        runs.append([environment.step(np.ones((3, 12))) for _ in range(5)])
+    assert [truncated.all() for *_, truncated, _ in runs[0]] == [False] * 4 + [True]
+    observation, reward, _, _, info = runs[0][-1]
+    assert (info["final_obs"][:, columns("last_action")] == 1).all() and info["_final_obs"].all()
+    assert (observation[:, columns("last_action")] == 0).all()
+    assert reward == pytest.approx(runs[1][-1][1], abs=1e-4)
+    with pytest.raises(InputError, match="shape"):
+        environment.step(np.zeros(12))
