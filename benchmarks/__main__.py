@@ -1,4 +1,4 @@
-"""Measure the nodes over DDS, with the shipped parameters. docs/benchmarks.md has the method."""
+"""Measure the nodes over DDS. docs/benchmarks.md has the method."""
 
 import argparse
 import json
@@ -12,6 +12,9 @@ sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "test"))  # the 
 from ros_harness import Rig, private_network
 
 from benchmarks import drills, loop, soak
+
+# The shipped values, except that missed deadlines are counted and do not end the run.
+PARAMETERS = "bridge: {ros__parameters: {guards.max_missed_deadlines: 100}}"
 
 
 def main():
@@ -32,7 +35,7 @@ def main():
     results = {}
     with tempfile.TemporaryDirectory() as folder, open(Path(folder) / "nodes.log", "w") as log:
         for name, (module, size) in parts.items():
-            with private_network(folder), Rig(folder, parameters="", output=log) as rig:
+            with private_network(folder), Rig(folder, PARAMETERS, output=log) as rig:
                 try:
                     results[name] = module.run(rig, size)
                 except BaseException:

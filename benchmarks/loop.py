@@ -19,7 +19,7 @@ def _walk(rig, seconds, *assignments):
     pair = [rig.start("watchdog", *assignments)]
     operator.pause(1.0)
     started = time.monotonic()
-    pair.append(rig.start("bridge", "guards.max_missed_deadlines:=100", *assignments))  # count misses, and go on
+    pair.append(rig.start("bridge", *assignments))
     operator.wait(lambda: operator.mode)
     start_up = time.monotonic() - started
     with operator.driving(0.5):

@@ -130,8 +130,12 @@ class Operator(rclpy.node.Node):
         self._spinner = SingleThreadedExecutor(context=context)
         self._spinner.add_node(self)
         self.modes, self.statuses, self._by_name = [], {}, {}
-        self.create_subscription(String, "bridge/mode", lambda message: self.modes.append(message.data), LATCHED)
+        self.create_subscription(String, "bridge/mode", self._on_mode, LATCHED)
         self.create_subscription(DiagnosticArray, "/diagnostics", self._on_diagnostics, 10)
+
+    def _on_mode(self, message):
+        if message.data != self.mode:
+            self.modes.append(message.data)
 
     def _on_diagnostics(self, array):
         prefix = f"{self.get_namespace().rstrip('/')}/bridge: "[1:]
@@ -227,8 +231,12 @@ class Operator(rclpy.node.Node):
         self.wait(lambda: self.mode in ("rising", "standing") and not self.fault)
 
     def stand(self):
-        self.hold()
-        self.wait_for("standing")
+        for _ in range(3):  # a stall of the whole machine can trip a guard on the way up
+            self.hold()
+            self.wait(lambda: self.mode in ("standing", "damping"))
+            if self.mode == "standing":
+                return
+        raise TimeoutError(f"cannot stand: {self.statuses}")
 
     def walk(self):
         self.stand()

@@ -30,7 +30,7 @@ def checked_options(
     """Read all that the nodes will, so that a mistake gives one message and not one from each."""
     current_domain()
     options = Options(**{name: getattr(arguments, name) for name in names})
-    files = [shipped("config/bridge.yaml"), options.params]
+    files = (shipped("config/bridge.yaml"), options.params)
     bridge = load_parameters(BridgeParameters, "bridge", files, namespace=options.namespace)
     load_parameters(WatchdogParameters, "watchdog", files, namespace=options.namespace)
     policy = Policy.load(options.policy or bridge.policy or None)

@@ -73,8 +73,8 @@ def run(arguments: argparse.Namespace) -> int:
         if sys.stdout.isatty():
             observer.every(0.1, lambda: _show(observer.status_line()[: shutil.get_terminal_size().columns - 1], ""))
         else:
-            observer.every(1.0, lambda: observer.elapsed and _show(observer.status_line()))
-        while not (stop.received or observer.elapsed >= arguments.duration or processes.over()):
+            observer.every(1.0, lambda: _show(observer.status_line()) if observer.elapsed else None)
+        while not (stop.received or observer.is_over(arguments.duration) or processes.over()):
             observer.spin_once()
         summary, failed, truth_topic = (
             observer.summary(),

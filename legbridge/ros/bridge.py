@@ -35,6 +35,8 @@ from legbridge.wire import cdr
 from legbridge.wire.standard import decode_string, encode_string, encode_twist
 
 _STALE_COMMAND = 0.05  # s; if the process was paused for longer, the watchdog may have taken over
+_MODE_PERIOD = 0.5  # s; for subscribers that do not ask for the latched message
+_ON_POLICY = (Mode.WALKING, Mode.STOPPING)
 _EVENTS = topics.Topic("~/events", "std_msgs/String", "In recordings only: each line of the log.")
 
 
@@ -75,7 +77,7 @@ class BridgeNode(ConfiguredNode[BridgeParameters]):
         self._record_velocity = self._recording(topics.CMD_VEL, self.arrival)
         self._record_other_command = self._recording(topics.LOWCMD, self.arrival)
         self._telemetry = Telemetry(self, settings, self._recording(topics.ODOM))
-        self._send_mode, self._report = self.publisher(topics.MODE), diagnostics_publisher(self)
+        self._send_mode, self._report = self.publisher(topics.MODE._replace(depth=1)), diagnostics_publisher(self)
         self._connect_operator()
         self._connect_robot()
         self._warnings = schedule(settings.realtime.priority, settings.realtime.cpus)
@@ -84,6 +86,7 @@ class BridgeNode(ConfiguredNode[BridgeParameters]):
         self._collector = Collector()
         self.every(1 / settings.publish.diagnostics_rate, self._publish_diagnostics)
         self._publish_mode(self._bridge.mode.value)
+        self.every(_MODE_PERIOD, lambda: self._send_mode(encode_string(self._bridge.mode.value)))
         role = "passive" if settings.passive else "in shadow mode" if settings.shadow else ""
         self._note(Level.OK, "start", f"{role}, sending no command" if role else "idle until an operator asks to stand")
 
@@ -207,7 +210,7 @@ class BridgeNode(ConfiguredNode[BridgeParameters]):
         self._report([*self._bridge.diagnostics(time.monotonic()), process])
 
     def _follow_trainer(self) -> None:
-        if self._announced and not self._loading and self._bridge.mode not in (Mode.WALKING, Mode.STOPPING):
+        if self._announced and not self._loading and self._bridge.mode not in _ON_POLICY:
             path, self._announced = self._announced, ""
             self.set_parameters([Parameter("policy", value=path)])
 
@@ -215,6 +218,8 @@ class BridgeNode(ConfiguredNode[BridgeParameters]):
         if self._loading:
             raise InputError("a policy is being loaded; try again")
         if "policy" in changed:  # also to the same path, since the file may be new
+            if self._bridge.mode in _ON_POLICY:  # refused unread, since reading it would disturb the gait
+                raise InputError("no policy is loaded while the robot walks; call stand first")
             policy = self._load(settings.policy)
             self._bridge.set_policy(policy)
             self._recorder.describe(policy_sha256=policy.sha256)
@@ -237,8 +242,12 @@ class BridgeNode(ConfiguredNode[BridgeParameters]):
         self.spin_once(self._bridge.deadline - time.monotonic())
 
     def run(self, stop: StopSignal) -> None:
-        while not stop.received:
-            self._step()
+        try:
+            while not stop.received:
+                self._step()
+        except Exception:
+            self._recorder.save_black_box("error")
+            raise
 
     def close(self) -> None:
         try:

@@ -6,9 +6,9 @@ import sys
 from typing import Any, Callable, Mapping
 
 from launch.actions import DeclareLaunchArgument, LogInfo, OpaqueFunction, Shutdown, TimerAction
+from launch.launch_description import LaunchDescription
 from launch_ros.actions import Node
 
-from launch import LaunchDescription
 from legbridge.core.errors import InputError, unknown_name
 from legbridge.core.urdf import robot_description
 from legbridge.files.resources import shipped

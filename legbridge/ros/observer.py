@@ -21,6 +21,8 @@ _UPRIGHT = (Mode.STANDING.value, Mode.WALKING.value, Mode.STOPPING.value)
 _SETTLING = 2.0  # s of each walk that the means leave out, unless it was no longer
 _COMMAND_LIFE = 0.5  # s for which someone else's cmd_vel is shown
 _PATIENCE = 10.0  # s from the first state until the robot should walk
+_START_WITHIN = 60.0  # s
+_UNHEARD = "starting"
 _ROWS = ("commanded", "true", "estimated")
 
 
@@ -36,7 +38,7 @@ class Observer(Node):
         """Arrival times in ns, and messages, if they are kept."""
         self._keep_truth, self._command = keep_truth, command
         self._started: float | None = None
-        self._mode, self._mode_since, self._commanded_at = "starting", 0.0, 0.0
+        self._mode, self._mode_since, self._commanded_at = _UNHEARD, time.monotonic(), 0.0
         self._down, self._trouble, self._refusal = False, "", ""
         self._now, self._smooth = np.zeros((3, 3)), np.zeros((3, 3))  # a row for each of _ROWS
         self._sums, self._counts = np.zeros((2, 3, 3)), [0, 0]  # while settling, and after
@@ -45,6 +47,8 @@ class Observer(Node):
         self.subscribe(topics.TRUTH, self._on_truth)
         self.subscribe(topics.ODOM, self._on_odom)
         self.create_subscription(DiagnosticArray, topics.DIAGNOSTICS.name, self._on_diagnostics, 10)
+        self._plan: list[tuple[Action, Mode]] = []
+        """What is still to be asked for, each in the mode given."""
         if command is None:
             VelocityInput(self, self._on_velocity)
         else:
@@ -60,8 +64,18 @@ class Observer(Node):
         """Since the bridge and the simulator were both first heard, s."""
         return 0.0 if self._started is None else time.monotonic() - self._started
 
+    def is_over(self, duration: float) -> bool:
+        if self._started is None and time.monotonic() - self._mode_since > _START_WITHIN:
+            self._trouble = "The nodes did not find each other; let UDP on 127.0.0.1 through the firewall."
+            return True
+        return self.elapsed >= duration
+
     def _on_mode(self, data: bytes) -> None:
-        self._mode, self._mode_since = decode_string(data), time.monotonic()
+        mode = decode_string(data)
+        if mode != self._mode:
+            if self._plan and (self._mode, mode) == (Mode.TAKING_OVER.value, Mode.IDLE.value):
+                self._trouble = self._trouble or "The takeover failed; the bridge's log above says why."
+            self._mode, self._mode_since = mode, time.monotonic()
 
     def _on_fallen(self, data: bytes) -> None:
         self._down = cdr.decode(topics.FALLEN.kind, data)["data"]
@@ -74,7 +88,7 @@ class Observer(Node):
 
     def _on_truth(self, data: bytes) -> None:
         now, walking = time.monotonic(), self._mode == Mode.WALKING.value
-        if self._started is None and self._mode != "starting":
+        if self._started is None and self._mode != _UNHEARD:
             self._started = now
         if self._keep_truth:
             self.truth.append((time.time_ns(), data))
@@ -105,7 +119,7 @@ class Observer(Node):
             self._plan.clear()
         if self._call is not None and self._call.done():
             self._refusal = "" if self._call.result().success else self._call.result().message
-        if self._plan and self._plan[0][0] is Action.STAND and self._mode not in ("starting", Mode.IDLE.value):
+        if self._plan and self._plan[0][0] is Action.STAND and self._mode not in (_UNHEARD, Mode.IDLE.value):
             self._plan.pop(0)
         if self._plan and self._mode == self._plan[0][1].value and self.elapsed > 0.2:
             self._call = self._callers[self._plan[0][0]].call_async(Trigger.Request())
@@ -116,7 +130,7 @@ class Observer(Node):
 
     def trouble(self) -> str:
         """What went wrong, or nothing."""
-        if not self._trouble and self._command is not None and self._plan and self.elapsed > _PATIENCE:
+        if not self._trouble and self._plan and self.elapsed > _PATIENCE:
             return f"The robot never walked: {self._refusal or f'the bridge is {self._mode}; see its log above'}."
         return self._trouble
 

@@ -39,7 +39,7 @@ JOINT_STATES = Topic("joint_states", "sensor_msgs/JointState", "Angles, speeds a
 IMU = Topic("imu", "sensor_msgs/Imu", "The robot's IMU, as it reports.")
 DESCRIPTION = Topic("robot_description", "std_msgs/String", "The robot as URDF.", 1, latched=True)
 DIAGNOSTICS = Topic("/diagnostics", "diagnostic_msgs/DiagnosticArray", "Statuses, each under its node's name.")
-MODE = Topic("~/mode", "std_msgs/String", "The bridge's mode, at each change.", latched=True)
+MODE = Topic("~/mode", "std_msgs/String", "The bridge's mode, at each change and twice a second.", latched=True)
 
 HEARTBEAT = Topic("watchdog/heartbeat", "std_msgs/String", "Internal: the bridge is alive.", 4, lossy=True)
 WATCHDOG_STATUS = Topic("watchdog/status", "std_msgs/String", "Internal: the watchdog is alive.", 4, lossy=True)

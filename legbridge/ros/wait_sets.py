@@ -4,14 +4,13 @@ from __future__ import annotations
 
 from typing import Any, Sequence
 
-from rclpy.context import Context
 from rclpy.impl.implementation_singleton import rclpy_implementation as _rclpy
 
 
 class WaitSet:
     """From Humble on."""
 
-    def __init__(self, context: Context, subscriptions: Sequence[Any], services: Sequence[Any]) -> None:
+    def __init__(self, context: Any, subscriptions: Sequence[Any], services: Sequence[Any]) -> None:
         self.subscriptions, self.services = subscriptions, services
         self._set = _rclpy.WaitSet(len(subscriptions), 0, 0, 0, len(services), 0, context.handle)
 
@@ -41,7 +40,7 @@ class WaitSet:
 class FoxyWaitSet(WaitSet):
     """For the Go2's stock computer. Here the binding consists of functions, and a handle lends them its capsule."""
 
-    def __init__(self, context: Context, subscriptions: Sequence[Any], services: Sequence[Any]) -> None:
+    def __init__(self, context: Any, subscriptions: Sequence[Any], services: Sequence[Any]) -> None:
         self.subscriptions, self.services = subscriptions, services
         self._entities = [("subscription", one) for one in subscriptions] + [("service", one) for one in services]
         self._set = _rclpy.rclpy_get_zero_initialized_wait_set()

@@ -64,7 +64,7 @@ class WaitSetWaiter:
         """Run the callbacks of all that is not urgent."""
         self.next_poll = time.monotonic() + self._poll_period
         subscriptions = [one for one in self._node.subscriptions if one not in self._urgent.subscriptions]
-        services = list(self._node.services)
+        services: list[Any] = list(self._node.services)
         if not subscriptions and not services:
             return
         if (subscriptions, services) != (self._polled.subscriptions, self._polled.services):
