@@ -13,7 +13,7 @@ from legbridge.importers.configs.presets import GYM_SCALES
 from legbridge.importers.joints import ORDERS
 from legbridge.importers.trial import Trial
 
-_SCALE_HABITS = (
+_SCALE_HABITS: tuple[Mapping[str, Any], ...] = (
     {},  # Isaac Lab, mjlab and MuJoCo Playground
     GYM_SCALES,
     {**GYM_SCALES, "command": 1},  # robot_lab

@@ -41,13 +41,19 @@ def find_configs(source: Path, given: Sequence[Config]) -> tuple[list[Config], l
     folders = [folder, *(folder / name for name in ("params", "config", "exported"))]
     if folder.resolve().name == "exported":
         folders += [_above(folder), _above(folder) / "params"]
-    found, errors = [], []
-    for path in _files(folders, _CONFIGS)[:_MOST_CONFIGS]:
-        try:
-            if not any(path.resolve() == config.path.resolve() for config in given):
-                found.append(Config.load(path))
-        except InputError as error:
-            errors.append(error)
+    found: list[Config] = []
+    errors, seen = [], {config.path.resolve() for config in given}
+
+    def load(paths: Sequence[Path], formats: Sequence[str] = ()) -> None:
+        for path in (path for path in paths if path.resolve() not in seen):
+            seen.add(path.resolve())
+            try:
+                config = Config.load(path)
+                found.extend([config] if not formats or config.format in formats else [])
+            except InputError as error:
+                errors.append(error)
+
+    load(_files(folders, _CONFIGS)[:_MOST_CONFIGS])
     for config in (*found, *given):
         near = config.path.parent
         companions = {
@@ -55,13 +61,7 @@ def find_configs(source: Path, given: Sequence[Config]) -> tuple[list[Config], l
             "deploy": [near / "agent.yaml"],
             "rl_sar": [near / "base.yaml", _above(near) / "base.yaml"],
         }
-        path = next((path for path in companions.get(str(config.format), ()) if path.is_file()), None)
-        if path and not any(path.resolve() == other.path.resolve() for other in (*found, *given)):
-            try:
-                companion = Config.load(path)
-                found += [companion] if companion.format in ("agent", BASE) else []
-            except InputError as error:
-                errors.append(error)
+        load([path for path in companions.get(str(config.format), ()) if path.is_file()][:1], ("agent", BASE))
     # A few keys in common do not make a stray file a configuration of ours.
     return [one for one in found if one.format and (one.format != "native" or one.has_observation)], errors
 

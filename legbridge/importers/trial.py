@@ -52,7 +52,7 @@ class Trial:
     def __str__(self) -> str:
         moves = ", ".join(f"{move.name} {move.reached:.2f} of {move.asked:g} {move.unit}" for move in self.moves)
         verdict = self.failure or ("walks" if self.walks else "ignores its command")
-        return f"{verdict} ({moves})" if moves else verdict
+        return f"{verdict} ({moves})" if moves else self.failure or "stands; its command ranges allow no more"
 
 
 def try_walking(policy: BundlePolicy, estimator: Estimator, impatient: bool = False) -> Trial:
@@ -62,7 +62,8 @@ def try_walking(policy: BundlePolicy, estimator: Estimator, impatient: bool = Fa
     plant = robot.plant
     if not loop.start_walking():
         return Trial((), f"cannot stand up in its default pose ({loop.bridge.fault or 'timed out'})")
-    start, moves = loop.time, []
+    start = loop.time
+    moves: list[Move] = []
     for axis, ((name, unit, speed), (low, high)) in enumerate(zip(_MOVES, policy.contract.command_ranges)):
         asked = min(speed, high) or max(-speed, low)
         command = np.eye(3)[axis] * asked

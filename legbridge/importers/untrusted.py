@@ -90,7 +90,7 @@ class _Loader(yaml.SafeLoader):
 
 
 _Loader.add_multi_constructor("", _Loader.construct_tagged)
-_Loader.add_constructor("tag:yaml.org,2002:timestamp", _Loader.construct_scalar)
+_Loader.add_constructor("tag:yaml.org,2002:timestamp", lambda loader, node: node.value)
 
 
 def _refuse_repeats(node: yaml.MappingNode) -> None:

@@ -14,7 +14,7 @@ def recognises(data: Mapping[str, Any]) -> bool:
 
 
 def read(data: Mapping[str, Any], beside: Mapping[str, Any]) -> Draft:
-    actor = next((data[name] for name in _ACTORS if lookup(data, f"{name}.activation", None)), {})
+    actor: Mapping[str, Any] = next((data[name] for name in _ACTORS if lookup(data, f"{name}.activation", None)), {})
     distribution = str(lookup(actor, "distribution_cfg.class_name", "")).lower()
     values = {"activation": actor.get("activation"), "action_clip": data.get("clip_actions")}
     if "beta" in distribution:

@@ -58,7 +58,8 @@ def read(data: Mapping[str, Any], beside: Mapping[str, Any]) -> Draft:
 
 def _actions(terms: Mapping[str, Any], native: Sequence[str], pose: Mapping[str, Any]) -> dict[str, Any]:
     order: list[str] = []
-    scale, offset, clip = {}, {}, {}
+    scale, offset = {}, {}
+    clip: dict[str, Any] = {}
     for label, term in terms.items():
         name = f"actions.{label}"
         if "pos" not in label.lower() or "relative" in label.lower():
@@ -85,7 +86,7 @@ def _observations(group: Any, native: Sequence[str], joints: Sequence[str], warn
     if entries and not any(_FIELDS & set(entry) for entry in entries.values()):  # groups, one for each input
         if len(entries) > 1:
             raise InputError(f"observations has the groups {', '.join(entries)}; export a network with one input")
-        return _observations(*entries.values(), native, joints, warnings)
+        return _observations(next(iter(entries.values())), native, joints, warnings)
     # Both projects write this format. Isaac Sim lists joints part by part, and MuJoCo leg by leg.
     mjlab = tuple(native) != ORDERS["by-joint"]
     terms = []

@@ -43,7 +43,7 @@ def read(data: Mapping[str, Any], beside: Mapping[str, Any]) -> Draft:
     sections = _sections(data, "observations")
     if len(sections) != 1:
         raise InputError(f"{len(sections)} of its sections list observations; give a config.yaml for one policy")
-    base = next(iter(_sections(beside.get("rl_sar base", {}), "num_of_dofs").values()), {})
+    base: Mapping[str, Any] = next(iter(_sections(beside.get("rl_sar base", {}), "num_of_dofs").values()), {})
     (own,) = sections.values()
     config = {**base, **own}
     if config.get("wheel_indices") or number("num_of_dofs", lookup(config, "num_of_dofs", 12)) != 12:

@@ -37,14 +37,20 @@ def _within(message: Message, kind: type) -> Iterator[Any]:
                 yield from _within(child, kind)
 
 
+def _has_broken_text(message: Message) -> bool:
+    """Protobuf gives bytes for text that is not UTF-8."""
+    texts = (value for field, value in message.ListFields() if field.type == field.TYPE_STRING)
+    return any(not isinstance(one, str) for text in texts for one in text)  # of a name or a list of names
+
+
 def load(content: bytes, folder: Path) -> tuple[onnx.ModelProto, list[Path]]:
     """The model with all its weights inside, and the other files that they came from."""
     try:
         model = onnx.load_model_from_string(content)
     except (DecodeError, UnicodeDecodeError):
         model = onnx.ModelProto()
-    if not (model.graph.node and model.opset_import):
-        raise InputError("truncated, or neither ONNX, TorchScript nor a checkpoint; copy or export it again")
+    if not (model.graph.node and model.opset_import) or any(map(_has_broken_text, _within(model, Message))):
+        raise InputError("truncated or damaged, or neither ONNX, TorchScript nor a checkpoint; copy or export it again")
     files: dict[Path, bytes] = {}
     total = len(content)
     for tensor in _within(model, TensorProto):

@@ -86,6 +86,12 @@ def test_a_graph_that_cannot_be_run_faithfully_is_refused(tmp_path, source, word
         convert(tmp_path, source)
 
 
+def test_a_damaged_name_is_refused(tmp_path):
+    (tmp_path / "a.onnx").write_bytes(linear().SerializeToString().replace(b"MatMul", b"Mat\xfful"))
+    with pytest.raises(InputError, match="damaged"):
+        convert(tmp_path)
+
+
 def test_external_data_is_taken_in_unless_it_is_cut_short(tmp_path):
     assert actions(convert(tmp_path, with_external_data(tmp_path))) == pytest.approx(INPUTS @ matrix(45), abs=1e-5)
     (tmp_path / "a.data").write_bytes(bytes(100))
