@@ -11,7 +11,7 @@ from legbridge.core.errors import InputError
 from legbridge.core.estimator import LearnedEstimator
 from legbridge.core.leg_filter import LegFilter
 from legbridge.logs.align import align
-from legbridge.logs.samples import Samples
+from legbridge.logs.samples import SENSORS, Samples
 
 _LEAD_IN = 0.5  # s at the start that are not scored, since both filters begin at rest
 _ADRIFT_STD, _RECOVERY = 0.3, 1.0  # m/s: the classical filter's, 0.4 s after its last loaded foot; and s to recover
@@ -55,9 +55,10 @@ def replay(parts: Iterable[Samples], estimator: LearnedEstimator) -> Replay:
     estimator.reset()
     classical, kept, rows, states, fallbacks = LegFilter(), [], [], 0, 0
     for part in parts:
-        results = [(estimator.update(state), classical.update(state)) for state in part.states()]
+        estimates = [estimator.update(state) for state in part.states()]
+        results = list(zip(estimates, classical.run(part.time, np.hstack([getattr(part, name) for name in SENSORS]))))
         states += len(results)
-        fallbacks += sum(learned.fallback for learned, _ in results)
+        fallbacks += sum(estimate.fallback for estimate in estimates)
         stride = _stride(part.time, _KEPT_RATE)
         rows.append(
             np.array([(ours.velocity, ours.std, theirs.velocity, theirs.std) for ours, theirs in results[::stride]])

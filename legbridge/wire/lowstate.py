@@ -95,7 +95,10 @@ class LowState:
     def state(self, time: float) -> RobotState:
         """The joints and IMU, stamped with `time`, since the message has no stamp of its own."""
         x = SENSORS.read(self._data).astype(float)
-        return RobotState(time, x[:12], x[12:24], x[24:36], x[36:40], x[40:43], x[43:])
+        state = RobotState.__new__(RobotState)  # its checks would double the cost, and these shapes are fixed
+        state.time, state.q, state.dq, state.tau = time, x[:12], x[12:24], x[24:36]
+        state.quaternion, state.gyro, state.accel = x[36:40], x[40:43], x[43:]
+        return state
 
 
 def encode_lowstate(state: RobotState, tick: int, health: Health = _HEALTHY, remote: Remote | None = None) -> bytes:

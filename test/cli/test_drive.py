@@ -53,7 +53,7 @@ def test_a_passive_recording_and_a_driven_one_read_back_whole(tmp_path, caplog):
     assert sport.reference.source == "/sportmodestate"
     assert np.median(np.diff(sport.reference.time)) == pytest.approx(0.004, abs=0.002)
     assert len(samples) == Mcap(driven).topics()["/lowstate"].messages
-    assert np.abs(samples.q_target - samples.q)[-100:].max() < 0.5
+    assert np.nanmax(samples.kp) > 0 and not samples.kp[-1].any() and samples.kd[-1].all()  # it ends in damping
     assert not caplog.text
     with open(driven, "rb") as stream:
         reader = make_reader(stream)
