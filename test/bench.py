@@ -110,6 +110,7 @@ class Bench:
             self.sent.append((now, decode_lowcmd(data)))
             self._follow(self.last)
             bridge.on_lowcmd(data, now)
+        bridge.settle()
         while bridge.requests:
             self._serve(*bridge.requests.pop(0))
         while bridge.heartbeats:

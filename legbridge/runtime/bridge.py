@@ -23,6 +23,7 @@ from legbridge.wire.api import Request, decode_response, encode_request
 from legbridge.wire.cdr import MalformedMessage
 
 _IDLE_PERIOD = 0.02  # s
+_OLDEST_ESTIMATE = 0.0045  # s; a state that comes after a longer gap is estimated before the policy sees it
 
 
 class StateEstimator(Protocol):
@@ -55,6 +56,7 @@ class Bridge:
         self.state: RobotState | None = None
         self.estimate: Estimate | None = None
         self.deadline = -math.inf
+        self._unestimated: RobotState | None = None
         self._answers_state = False
         self._now, self._exit_at = 0.0, math.inf
         self._sent_mode, self._sent_steps = Mode.IDLE, 0
@@ -95,13 +97,17 @@ class Bridge:
     def on_state(self, data: bytes, now: float) -> bool:
         """Whether `data` gave a new `state`."""
         controller = self._controller
+        self.settle()
         message = self._receiver.open(data, now)
         if message is None:
             return False
-        state = self._receiver.read(message, now, controller.stiff)
+        state = self._receiver.read(message, now)
         if state:
-            if self._estimator_schedule.is_due(state.time) or self.estimate is None:
-                self.estimate = self._estimator.update(state)
+            if self._estimator_schedule.is_due(state.time):
+                self._unestimated = state
+            if self.state is None or state.time - self.state.time > _OLDEST_ESTIMATE:
+                self.settle()
+            assert self.estimate
             self.state, self._answers_state = state, True
             controller.observe(state, self.estimate)
         remote = self._receiver.remote(message)
@@ -112,6 +118,16 @@ class Bridge:
             if action:
                 self._on_chord(action, now, "remote")
         return state is not None
+
+    def settle(self) -> None:
+        """Give the last state to the estimator and the slow guards. Call it after publishing: no command need wait.
+
+        The policy then sees the estimate from one state earlier. If it is not called, the next state makes up for it.
+        """
+        state, self._unestimated = self._unestimated, None
+        if state:
+            self.estimate = self._estimator.update(state)
+        self._receiver.examine(self._controller.stiff)
 
     def on_joy(self, axes: Sequence[float], buttons: Sequence[int], now: float) -> None:
         action = self._controller.operator.on_joy(now, axes, buttons)

@@ -25,6 +25,7 @@ class Receiver:
         self.count = 0
         """Of usable states."""
         self.health: Health | None = None
+        self._unexamined: LowState | None = None
         self._data = b""
         self._tick: int | None = None
         self._step = 0
@@ -51,23 +52,29 @@ class Receiver:
         repeated, self._data = data == self._data, data
         return None if repeated else message
 
-    def read(self, message: LowState, now: float, driven: bool) -> RobotState | None:
-        """The state in the message just opened, if the guards find it usable. `driven`: the motors are being used."""
+    def read(self, message: LowState, now: float) -> RobotState | None:
+        """The state in the message just opened, if the guards find it usable."""
         # The robot's tick takes out the link's jitter. Its unit is unconfirmed, so our own clock bounds it.
         self._time = min(max(self._time + max(self._step, 0) * 1e-3, now - _LONGEST_LAG), now) if self._ticking else now
         state, guards = message.state(self._time), self._guards
         if now - self._examined_at >= _HEALTH_PERIOD:
-            self._examined_at = now
-            self.health = health = message.health
-            guards.check_motors(now, health.motor_mode, health.motor_faults, health.motor_lost, health.flags, driven)
-            guards.check_heat(now, health.motor_temperature)
-            guards.check_battery(now, health.battery, health.voltage)
+            self._examined_at, self._unexamined = now, message
         if not guards.check_state(now, state):
             return None
         if self._is_alive(state):
             guards.fresh_at = now
         self.count += 1
         return state
+
+    def examine(self, driven: bool) -> None:
+        """Now and then, show the guards the slow part of a message. `driven`: the motors are in use."""
+        if self._unexamined:
+            guards, now = self._guards, self._examined_at
+            self.health = health = self._unexamined.health
+            self._unexamined = None
+            guards.check_motors(now, health.motor_mode, health.motor_faults, health.motor_lost, health.flags, driven)
+            guards.check_heat(now, health.motor_temperature)
+            guards.check_battery(now, health.battery, health.voltage)
 
     def remote(self, message: LowState) -> Remote | None:
         """None also once the robot flags a remote's link as lost, in case it then keeps showing the last sticks."""

@@ -55,6 +55,7 @@ class Lockstep:
         command = bridge.tick(now)
         if command:
             robot.on_lowcmd(command)
+        bridge.settle()
         while bridge.requests:
             robot.on_request(*bridge.requests.pop(0))
         while bridge.heartbeats:

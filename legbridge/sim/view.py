@@ -113,7 +113,8 @@ class View:
 
     def _build_panel(self) -> None:
         gui = self._server.gui
-        gui.configure_theme(control_layout="fixed", control_width="large", show_logo=False, show_share_button=False)
+        gui.configure_theme(control_width="large", show_logo=False, show_share_button=False)
+        gui.main_panel.dock_right()
         self._mode = gui.add_text("Mode", "", disabled=True)
         actions = gui.add_button_group("Action", tuple(_BUTTONS))
         actions.on_click(lambda _: self.actions.append(_BUTTONS[actions.value]))

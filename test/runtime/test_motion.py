@@ -146,6 +146,18 @@ def test_commands_go_out_at_their_rate_and_the_policy_at_its_own(rate, state_rat
     assert len(bench.policy.commands) - steps == 25
 
 
+def test_the_estimator_sees_each_state_once_and_delays_a_command_only_after_a_gap():
+    bench = walking(dt=0.002)
+    settle, times, at_tick = bench.bridge.settle, bench.estimator.times, []
+    tick = bench.bridge.tick
+    bench.bridge.tick = lambda now: at_tick.append(bench.bridge.state.time - times[-1]) or tick(now)
+    count = len(times)
+    for bench.dt in (0.002, 0.002, 0.01, 0.002):
+        bench.step()
+        settle()
+    assert at_tick == pytest.approx([0.002, 0.002, 0, 0.002]) and len(times) == count + 4
+
+
 @pytest.mark.parametrize("role", ["shadow", "passive"])
 def test_shadow_and_passive_send_nothing(role):
     bench = Bench({role: True}, start="standing")

@@ -1,0 +1,55 @@
+import shutil
+
+import pytest
+
+from legbridge.core.modes import Action
+from legbridge.core.parameters import updated
+from legbridge.sim.go2 import SimulatedGo2
+from legbridge.sim.parameters import SimParameters
+
+pytest.importorskip("viser")
+playwright = pytest.importorskip("playwright.sync_api")
+
+
+@pytest.mark.skipif(not shutil.which("chromium"), reason="Chromium is not installed")
+def test_the_page_shows_the_robot_and_drives_pushes_and_stops_it():
+    from legbridge.sim.view import View
+
+    robot = SimulatedGo2(updated(SimParameters(), {"builtin.start": "held", "world.step_height": 0.05}))
+    view, errors, fetched = View(robot, 18080), [], []
+
+    def until(condition):
+        for _ in range(600):
+            view.update((0.25, -0.5, 0), "walking")
+            if condition():
+                return
+            page.wait_for_timeout(100)
+        pytest.fail("the page did not respond")
+
+    def shown():
+        return page.locator("input").evaluate_all("inputs => inputs.map(input => input.value)")
+
+    try:
+        with playwright.sync_playwright() as driver:
+            browser = driver.chromium.launch(executable_path=shutil.which("chromium"))
+            # Few pixels and frames, since the scene is drawn in software.
+            page = browser.new_page(viewport={"width": 820, "height": 600}, device_scale_factor=0.25)
+            page.add_init_script("requestAnimationFrame = draw => setTimeout(() => draw(performance.now()), 500)")
+            page.set_default_timeout(90_000)
+            page.on("pageerror", lambda error: errors.append(error))
+            page.on("request", lambda request: fetched.append(request.url))
+            page.goto(view.url)
+            until(lambda: "+0.25  -0.50" in shown())
+            assert "walking" in shown() and view.command is None
+
+            page.get_by_role("slider").first.press("End")
+            until(lambda: view.command == (2, 0, 0))
+            for name in ("Walk", "Push", "Emergency stop"):
+                page.get_by_role("button", name=name).dispatch_event("click")
+            until(lambda: len(view.actions) == 2 and view.command == (0, 0, 0) and robot.plant.velocity[1] == 1)
+            assert set(view.actions) == {Action.WALK, Action.STOP}
+            browser.close()
+    finally:
+        view.close()
+    assert not errors and view.url.startswith("http://127.0.0.1:")
+    assert all(url.startswith((view.url, "blob:", "data:")) for url in fetched)
