@@ -4,9 +4,9 @@ import signal
 import statistics
 import time
 
-from ros_harness import remote, tilted
+from ros_harness import is_damping, remote, tilted
 
-from benchmarks.measure import show
+from benchmarks.measure import show, start_walking
 
 EVENTS = {
     "stop chord": (remote("L2", "B"), 40),
@@ -21,22 +21,28 @@ EVENTS = {
 
 
 def _drill(rig, event):
-    operator, cable = rig.start_all().operator, rig.cable
+    operator, cable = rig.operator, rig.cable
     with operator.driving(0.5):
-        operator.walk()
+        start_walking(rig)
         operator.pause(0.5)
         if callable(event):
             with cable.editing(event):
-                return rig.damping_delay(operator.wait(lambda: cable.edited_at))
-        start = time.time_ns()
-        rig.processes["bridge"].send_signal(event)
-        delay = rig.damping_delay(start)
-    rig.stop("bridge")
+                start = operator.wait(lambda: cable.edited_at)
+                delay = rig.damping_delay(start)
+        else:
+            start = time.time_ns()
+            rig.processes["bridge"].send_signal(event)
+            delay = rig.damping_delay(start)
+    if is_damping([data for arrival, data in cable.since(0) if arrival < start][-1]):
+        raise SystemExit("a guard stopped the robot before the event; measure on an idle machine")
+    if not callable(event):
+        rig.start("bridge")
+        operator.wait(lambda: "guards" in operator.statuses)
+    operator.pause(0.6)  # to sink, and for the diagnostics to say how it lies
     return delay
 
 
 def run(rig, repeats):
-    rig.start("sim", "builtin.start:=released")
     rows = {}
     for name, (event, limit) in EVENTS.items():
         delays = [1e3 * _drill(rig, event) for _ in range(repeats)]

@@ -5,7 +5,7 @@ import time
 
 import numpy as np
 
-from benchmarks.measure import memory, show
+from benchmarks.measure import memory, show, start_walking
 
 LINK = ("faults.loss:=0.01", "faults.duplicates:=0.01", "faults.bad_crc:=0.001", "faults.jitter:=0.002")
 """Present throughout, and to be walked through."""
@@ -21,14 +21,14 @@ _WARM_UP = 120.0  # s in which the black box fills and is first saved
 
 
 def run(rig, seconds):
-    rig.start("sim", "builtin.start:=released", *LINK)
-    operator, start = rig.start_all().operator, time.monotonic()
-    samples, unplanned = [], 0
+    operator, start = rig.operator, time.monotonic()
+    samples, unplanned = [], []
     for name, stopping, usual in itertools.cycle(STOPS):
         with operator.driving(0.5):
-            operator.walk()
+            start_walking(rig, *LINK)
             operator.pause(_WALK)
-        unplanned += operator.mode != "walking"
+        if operator.mode != "walking":
+            unplanned.append(operator.fault or operator.mode)
         samples.append((time.monotonic() - start, *(memory(rig.processes[node]) for node in ("bridge", "watchdog"))))
         if samples[-1][0] >= seconds:
             break
@@ -48,6 +48,6 @@ def run(rig, seconds):
     }
     show(f"Memory over {samples[-1][0] / 60:.1f} minutes", rows)
     loop = operator.statuses["loop"]
-    print(f"\n{len(samples) - 1} planned stops and {unplanned} others.", end=" ")
+    print(f"\n{len(samples) - 1} planned stops; others: {', '.join(unplanned) or 'none'}.", end=" ")
     print(f"{loop['late policy steps']} of {loop['policy steps']} policy steps were late.")
     return {"memory": rows, "unplanned_stops": unplanned, "samples": samples}

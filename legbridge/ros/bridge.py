@@ -137,6 +137,7 @@ class BridgeNode(ConfiguredNode[BridgeParameters]):
         accepted = bridge.on_state(data, now)
         if self._tick(now):
             self._latencies.append(time.monotonic() - now)
+        bridge.settle()
         if accepted and bridge.state and bridge.estimate:
             self._telemetry.update(bridge.state, bridge.estimate)
 
