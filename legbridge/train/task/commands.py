@@ -11,6 +11,7 @@ from legbridge.train.task.sampler import Sampler, assign
 
 _EASY_SPEED = 1.0  # m/s; the speed curriculum starts here, and shoves and steps are met below it
 _SLIGHT_SHOVE = 0.4  # m/s
+_RECOVERY_RATE = 2.0  # m/s of shove that a robot gets one second to recover from
 
 
 class Commands:
@@ -19,12 +20,15 @@ class Commands:
         self.command = draw.zeros(3)
         self.shoved = draw.zeros().bool()
         """Whether this episode has hard shoves."""
+        self.recovery = draw.zeros()
+        """Time left to recover from the last shove, s."""
         self._until_command, self._until_shove = draw.zeros(), draw.zeros()
 
     def reset(self, mask: torch.Tensor, allow_shoves: torch.Tensor) -> None:
         share = self._episode.push_share / max(1 - self._episode.step_share, 1e-6)
         assign(self.shoved, mask, self._draw.chance(share) & allow_shoves)
         assign(self._until_command, mask, 0.0)
+        assign(self.recovery, mask, 0.0)
         assign(self._until_shove, mask, self._draw.uniform(self._episode.push_interval))
 
     def advance(self, level: torch.Tensor, careful: torch.Tensor) -> None:
@@ -37,7 +41,7 @@ class Commands:
         low, high = episode.vx
         easy_low, easy_high = (min(max(speed, -_EASY_SPEED), _EASY_SPEED) for speed in episode.vx)
         low, high = easy_low + (low - easy_low) * level * fast, easy_high + (high - easy_high) * level * fast
-        vx = low + (high - low) * draw.uniform((0.0, 1.0)) ** torch.where(fast, 0.5, 1.0)
+        vx = low + (high - low) * draw.uniform((0.0, 1.0)) ** torch.where(fast | careful, 0.5, 1.0)
         room = (_EASY_SPEED / vx.abs()).clamp(max=1)  # no hard turns at a run
         sideways = torch.stack([draw.within(episode.vy), draw.within(episode.wz)], -1) * room[:, None]
         command = torch.cat([(vx * draw.chance(0.85))[:, None], sideways * draw.chance(0.55, 2)], -1)
@@ -52,6 +56,7 @@ class Commands:
         assign(self._until_shove, due, draw.uniform(episode.push_interval))
         hard = episode.push * (0.25 + 0.75 * level) * draw.uniform((0.3, 1.0))
         size = torch.where(self.shoved, hard, draw.uniform((0.0, min(_SLIGHT_SHOVE, episode.push)))) * due
+        self.recovery.copy_(torch.maximum(self.recovery - self._period, size / _RECOVERY_RATE))
         # Sideways shoves are the ones that topple a narrow body, so the bearings crowd towards the sides.
         angle = draw.within(math.pi)
         bearing = heading + angle + 0.4 * (2 * angle).sin()

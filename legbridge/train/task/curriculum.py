@@ -11,7 +11,7 @@ STATISTICS = (
     *("shoves", "shove_falls", "block_steps", "block_error"),
 )
 """Sums that the environment keeps. Plain episodes have neither blocks nor hard shoves."""
-_COPING_ERROR, _COPING_BLOCK_ERROR = 0.2, 0.25  # m/s, mean, with exploration noise and jumping commands
+_COPING_ERROR = 0.25  # m/s, mean, with exploration noise and jumping commands
 _COPING_FALLS = 0.35  # per hard shove
 
 
@@ -36,6 +36,6 @@ def raised(levels: Mapping[str, float], summary: Mapping[str, float], rise: floa
         "speed": summary["tracking_error"] < _COPING_ERROR,
         "thrift": summary["tracking_error"] < _COPING_ERROR,
         "push": summary["falls_per_shove"] < _COPING_FALLS,
-        "terrain": summary["terrain_error"] < _COPING_BLOCK_ERROR,
+        "terrain": summary["terrain_error"] < _COPING_ERROR,
     }
     return {name: min(1.0, levels[name] + rise * copes[name]) for name in LEVELS}

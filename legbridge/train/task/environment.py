@@ -35,6 +35,7 @@ _FALLEN_HEIGHT, _FALLEN_UPRIGHTNESS = 0.15, 0.55  # m, and the cosine of the lea
 _DIVERGED_SPEED = 200.0  # m/s or rad/s
 _LOADED = 3.0  # N
 _LOOK_AHEAD = 0.25  # s
+_RECOVERY_FADE = 0.6  # s over which the penalties return after a shove
 
 
 @dataclass
@@ -182,7 +183,8 @@ class Environment:
         self._last_contact.copy_(truth.contact)
         sine = (self._time * (2 * math.pi / self._gait_period)).sin()
         power = (torque * speed).abs().sum(-1)
-        return Effort(self.commands.command, sine, self._action_change, torque, power, foot_speed)
+        recovering = (self.commands.recovery / _RECOVERY_FADE).clamp(max=1)
+        return Effort(self.commands.command, recovering, sine, self._action_change, torque, power, foot_speed)
 
     def _exact(self, truth: Truth) -> Signals:
         accel = self._sensed[:, :3].clamp(-16 * GRAVITY, 16 * GRAVITY)  # assumed: a 16 g accelerometer
@@ -190,7 +192,7 @@ class Environment:
         return Signals(truth.velocity, truth.gyro, truth.gravity, accel, command, truth.q, truth.dq, action, self._time)
 
     def _privileged(self, truth: Truth, exact: Signals) -> torch.Tensor:
-        kinds = torch.stack([truth.height, self.commands.shoved.float(), self._terrain.has_blocks.float()], -1)
+        kinds = torch.stack([truth.height, self.commands.shoved + self.commands.recovery, self._terrain.has_blocks.float()], -1)
         parts = [getattr(truth, name) for name in PRIVILEGED[:-1]]
         return torch.cat([self._builder.build(exact), *parts, self._traits, kinds], -1)
 

@@ -17,7 +17,7 @@ TERMS = (
     *("action_rate", "tilt", "sway", "height", "posture", "joint_limits"),
 )
 _LIMIT_MARGIN = 0.12  # rad
-_RECOVERY_ERROR = 0.8  # m/s; a robot this far from its command has been shoved, and may step as it must
+_WALKING_SPEED = 0.9  # m/s; above it, errors and effort are judged in proportion to the speed asked for
 
 
 @dataclass
@@ -25,6 +25,8 @@ class Effort:
     """What happened during the policy step that just ended."""
 
     command: torch.Tensor
+    recovering: torch.Tensor
+    """From 1 just after a hard shove to 0."""
     phase_sine: torch.Tensor
     action_change: torch.Tensor
     torque: torch.Tensor
@@ -42,10 +44,11 @@ class Rewards:
 
     def terms(self, truth: Truth, effort: Effort, thrift: torch.Tensor) -> torch.Tensor:
         """Weighted, shape (robots, len(TERMS)). `thrift`, from 0 to 1, phases in the cost of effort."""
-        error = (truth.velocity[:, :2] - effort.command[:, :2]).norm(dim=-1)
+        pace = (effort.command[:, :2].norm(dim=-1) / _WALKING_SPEED).clamp(min=1)
+        error = (truth.velocity[:, :2] - effort.command[:, :2]).norm(dim=-1) / pace
         yaw_error = (truth.gyro[:, 2] - effort.command[:, 2]).abs()
-        calm = 0.15 + 0.85 * torch.exp(-(error / _RECOVERY_ERROR).square())
-        costly = calm * (0.15 + 0.85 * thrift)
+        calm = 1 - 0.9 * effort.recovering  # a shoved robot may step as it must
+        costly = calm * (0.15 + 0.85 * thrift) / pace.square()
         steps = stepping(effort.command, truth.velocity)
         wave = effort.phase_sine * self._diagonal
         swing = steps * wave.clamp(min=0)
