@@ -112,13 +112,13 @@ trainer:
 
     # `legbridge train estimator` only.
     estimator:
-      groups: 48  # Groups of robots to simulate for 12 s, each with its own gaits and world.
+      groups: 36  # Groups of robots to simulate for 12 s, each with its own gaits and world.
       robots: 24  # Robots in a group.
       policies: []  # Bundles whose gaits join the scripted ones and the shipped policy's.
       shipped_policy: true  # Whether the shipped policy supplies gaits.
-      updates: 10000  # Gradient steps.
-      lanes: 192  # Robots whose next 24 samples make up a gradient step.
-      learning_rate: 0.003  # At its peak; it then falls to nothing.
+      updates: 3500  # Gradient steps.
+      lanes: 256  # Robots whose next 24 samples make up a gradient step.
+      learning_rate: 0.006  # At its peak; it then falls to nothing.
       compile: false  # Compile the filter's step: faster, but it needs a C++ compiler.
       threads: 0  # CPU threads for the simulation; 0 is all cores.
       seed: 0  # Of every random draw.

@@ -29,11 +29,15 @@ SAMPLE_FIELDS = {
 mean over the states since the sample before; and the newest state, with its quaternion of unit length."""
 ESTIMATE_FIELDS = {"velocity": 3, "std": 3, "contacts": 4, "height": 1, "accel_bias": 3}
 """The graph's output ``estimate``. Its input ``state`` is the ``next_state`` of the step before."""
-SAMPLE_INTERVAL = 0.0089  # s, the least between samples: every fifth state at 500 Hz, with a tick to spare
-FIRST_INTERVAL = 0.02  # s, taken for a state with none before it
+SAMPLE_INTERVAL = 0.02  # s; shorter ones cost more and are no more accurate
 LARGEST_OUTPUT = 100.0  # the length of an estimate vector that no working filter reaches
 FALLBACK_DURATION = 1.0  # s after the last bad output, for the restarted filter to settle
 _IMU_POSITION = GO2.imu_position.tolist()
+
+
+def sample_is_due(dt: float, period: float) -> bool:
+    """Whether a state `dt` after the last sample is nearer to the wanted interval than the next, `period` later."""
+    return dt + 0.45 * period >= SAMPLE_INTERVAL  # under a half, so that rounding never decides a tie
 
 
 class Sampler:
@@ -55,10 +59,10 @@ class Sampler:
         period, self.time = state.time - self.time, state.time
         self.restarted = not 0 <= period <= LONGEST_INTERVAL
         if self.restarted:
-            period, self._dt, self._impulse = FIRST_INTERVAL, 0.0, (0.0, 0.0, 0.0)
+            period, self._dt, self._impulse = SAMPLE_INTERVAL, 0.0, (0.0, 0.0, 0.0)
         (ax, ay, az), (x, y, z), dt = state.accel.tolist(), self._impulse, self._dt + period
         self.period, x, y, z = period, x + period * ax, y + period * ay, z + period * az
-        if dt < SAMPLE_INTERVAL:
+        if not sample_is_due(dt, period):
             self._dt, self._impulse = dt, (x, y, z)
             return None
         self._dt, self._impulse = 0.0, (0.0, 0.0, 0.0)

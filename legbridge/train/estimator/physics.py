@@ -34,7 +34,7 @@ def make_sample(
     accel: Tensor,
     mean_accel: Tensor | None = None,
 ) -> Tensor:
-    """The network's input for robots that are read once every `dt` seconds, of 0.01 or more.
+    """The network's input for robots that are read once every `dt` seconds, which should be near 0.02.
 
     With `mean_accel`, the specific force averaged over that time, they pass for robots that are read at 500 Hz.
     """

@@ -7,7 +7,7 @@ from typing import Iterator
 import numpy as np
 from scipy.signal import lfilter
 
-from legbridge.core.estimator import SAMPLE_INTERVAL
+from legbridge.core.estimator import sample_is_due
 from legbridge.core.robot import GO2
 from legbridge.core.rotations import quaternion_product
 from legbridge.train.estimator.rollout import Rollout
@@ -15,34 +15,35 @@ from legbridge.train.estimator.world import PERIOD
 
 TARGET_SIZES = [3, 4, 1]
 """What follows the sample in each row of a stream: velocity, contacts, and 1 if the robot is off its feet."""
-_HEALTHY = 0.3  # the share of robots whose sensors have only noise and bias
+_HEALTHY = 0.4  # the share of robots whose sensors have only noise and bias
+_STRIDES = ((1,), (1,), (1, 2, 3, 4, 5, 7, 8, 10), (10,))  # per stream, how many states apart its readings may be
 _AIRBORNE = 0.3  # s without contact, which no stride lasts
 
 
 def streams(rng: np.random.Generator, rollout: Rollout) -> Iterator[np.ndarray]:
-    """Two streams for each robot, with different faults: one read at a high rate and one at about 50 Hz."""
+    """Several streams for each robot, each with faults and a rate of its own."""
     for robot, length in enumerate(rollout.lengths):
-        for strides in ((1, 1, 1, 1, 1, 1, 2, 3, 5), (10, 10, 10, 10, 8, 0)):
+        for strides in _STRIDES:
             start = rng.choice([0, rng.integers(length // 8)])
             truth = Rollout(*(array[start:length, robot] for array in rollout[:-1]), rollout.lengths)
-            stride = rng.choice(strides)  # 0 is the policy trainer's way: 50 Hz, with the mean acceleration
-            yield _read(rng, truth, stride or 1, SAMPLE_INTERVAL if stride else 0.019)
+            yield _read(rng, truth, rng.choice(strides))
 
 
-def thin(time: np.ndarray, readings: np.ndarray, interval: float = SAMPLE_INTERVAL) -> tuple[np.ndarray, np.ndarray]:
+def thin(time: np.ndarray, readings: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """What `legbridge.core.estimator.Sampler` does, for a whole unbroken record: the rows that it takes, and samples.
 
     `readings` has one row per state, with the fields of a sample from the quaternion on.
     """
-    following, rows = np.searchsorted(time, time + interval).tolist(), [0]
-    while following[rows[-1]] < len(time):
-        rows.append(following[rows[-1]])
+    rows, times = [0], time.tolist()
+    for row in range(1, len(times)):
+        if sample_is_due(times[row] - times[rows[-1]], times[row] - times[row - 1]):
+            rows.append(row)
     periods = np.diff(time, prepend=time[0])[:, None]
     dt, impulse = np.diff(time[rows])[:, None], np.diff(np.cumsum(readings[:, 7:10] * periods, 0)[rows], axis=0)
     return np.array(rows[1:], int), np.column_stack([dt, periods[rows[1:]], impulse / dt, readings[rows[1:]]])
 
 
-def _read(rng: np.random.Generator, truth: Rollout, stride: int, interval: float) -> np.ndarray:
+def _read(rng: np.random.Generator, truth: Rollout, stride: int) -> np.ndarray:
     healthy = rng.random() < _HEALTHY
 
     def fault(largest: float) -> float:
@@ -91,7 +92,7 @@ def _read(rng: np.random.Generator, truth: Rollout, stride: int, interval: float
 
     gyro, dq = (np.rint(x / step) * step for x, step in ((gyro, GO2.gyro_resolution), (dq, GO2.dq_resolution)))
     time = kept * PERIOD + rng.uniform(-1, 1, len(kept)) * fault(0.0004)
-    rows, samples = thin(time, np.column_stack([quaternion, gyro, accel, q, dq, tau]), interval)
+    rows, samples = thin(time, np.column_stack([quaternion, gyro, accel, q, dq, tau]))
     airborne = lfilter(np.ones(round(_AIRBORNE / PERIOD)), 1, truth.contacts.sum(1)) == 0
     targets = np.column_stack([truth.velocity, truth.contacts, airborne | (truth.lying[:, 0] > 0)])
     return np.column_stack([samples, targets[kept[rows]]]).astype(np.float32)
