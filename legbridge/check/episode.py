@@ -64,11 +64,10 @@ class Episode:
 class Failure:
     what: str
     """Completes 'the robot ...'."""
-    when: str
-    time: float
+    when: str = ""
 
     def __str__(self) -> str:
-        return f"{self.what} {self.when}"
+        return f"{self.what} {self.when}".rstrip()
 
 
 class Runner:
@@ -89,7 +88,7 @@ class Runner:
         failure = _play(episode, loop, tracer, policy.contract.command_ranges)
         trace = tracer.finish()
         if not failure and trace.progress() < _LEAST_PROGRESS and not episode.push:
-            failure = Failure(f"covers {max(trace.progress(), 0):.0%} of the commanded distance", "in all", loop.time)
+            failure = Failure(f"covers only {100 * max(trace.progress(), 0):.0f} % of the commanded distance")
         return failure, trace, loop.time
 
 
@@ -98,7 +97,7 @@ def _play(episode: Episode, loop: Lockstep, tracer: Tracer, ranges: Bounds) -> F
     loop.command = STILL
     if not loop.start_walking():
         tracer.advance(1, is_scored=False)
-        return Failure(_trouble(loop), "while standing up", loop.time)
+        return Failure(_trouble(loop), "while standing up")
     steps, previous = round(_SAMPLE_PERIOD / loop.robot.period), STILL
     for leg in episode.script:
         loop.command = asked = allowed_velocity(leg.command, ranges, loop.bridge.parameters.limits.velocity)
@@ -109,11 +108,15 @@ def _play(episode: Episode, loop: Lockstep, tracer: Tracer, ranges: Bounds) -> F
                 plant.push(episode.push * np.array(leg.push))
             tracer.advance(steps, is_scored=leg.is_scored and sample * _SAMPLE_PERIOD >= SETTLE)
             if plant.fallen or loop.bridge.mode is not Mode.WALKING:
-                when = "after the push" if 0 <= push_at <= sample else _doing(asked, previous)
-                return Failure(_trouble(loop), when, loop.time)
+                when = (
+                    f"when kicked {'sideways' if leg.push[1] else 'backwards'}"
+                    if 0 <= push_at <= sample
+                    else _doing(asked, previous)
+                )
+                return Failure(_trouble(loop), when)
         previous = asked
     if episode.is_whole and not (loop.act(Action.LIE_DOWN).success and loop.run_until(Mode.IDLE, _LIE_DOWN_TIME)):
-        return Failure(_trouble(loop, is_upright=False), "while lying down", loop.time)
+        return Failure(_trouble(loop, is_upright=False), "while lying down")
     return None
 
 

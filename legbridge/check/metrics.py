@@ -16,27 +16,29 @@ class Measure(NamedTuple):
     label: str
     unit: str
     remedy: str
-    factor: float = 1.0
+    digits: int = 3
 
     def show(self, value: float) -> str:
-        return f"{value * self.factor:.{0 if self.unit in ('%', 'W') else 1 if self.unit == 'N m' else 3}f} {self.unit}"
+        return f"{value * (100 if '%' in self.unit else 1):.{self.digits}f} {self.unit}"
 
 
 _CONTRACT = "compare `legbridge inspect` with the training configuration: scales, signs and gains"
 MEASURES = {
     "tracking_error": Measure("tracking error", "m/s", _CONTRACT),
     "yaw_error": Measure("yaw rate error", "rad/s", _CONTRACT),
-    "response_error": Measure("worst miss of a mean speed", "%", _CONTRACT, 100),
+    "response_error": Measure("worst miss of a mean speed", "%", _CONTRACT, 0),
     "drift": Measure("drift at zero command", "m/s", "train with more zero commands"),
     "yaw_drift": Measure("turning at zero command", "rad/s", "train with more zero commands"),
     "estimator_error": Measure("estimator error", "m/s", "train the estimator with this policy's gait"),
     "estimator_cost": Measure("tracking lost to the estimator", "m/s", "train with noise on the base velocity"),
-    "peak_torque": Measure("peak torque", "%", "train with a penalty on torque", 100),
-    "sustained_torque": Measure("sustained torque", "%", "train with a penalty on torque, or a taller stance", 100),
-    "joint_limit_use": Measure("time at a joint's stop", "%", "train with a penalty on joint limits", 100),
-    "chatter": Measure("action chatter", "N m", "train with a penalty on action rate, or set filters.action"),
+    "peak_torque": Measure("peak torque", "% of max", "train with a penalty on torque", 0),
+    "sustained_torque": Measure(
+        "sustained torque", "% of max", "train with a penalty on torque, or a taller stance", 0
+    ),
+    "joint_limit_use": Measure("time at a joint's stop", "%", "train with a penalty on joint limits", 0),
+    "chatter": Measure("action chatter", "N m", "train with a penalty on action rate, or set filters.action", 1),
     "foot_slip": Measure("foot slip", "m/s", "train with a penalty on slip, and on slipperier ground"),
-    "power": Measure("mechanical power", "W", "train with a penalty on power"),
+    "power": Measure("mechanical power", "W", "train with a penalty on power", 0),
 }
 """By the names of their limits."""
 

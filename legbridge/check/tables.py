@@ -50,14 +50,14 @@ def measures(results: Sequence[Result]) -> Table:
             values = [measure.show(result.measures[name]) if name in result.measures else "-" for result in results]
             rows.append([measure.label, *values, measure.show(results[0].limits[name])])
     header = names(results) if len(results) > 1 else ["measured"]
-    return Table("On the course (torque as a share of the motor's peak)", ["", *header, "limit"], rows)
+    return Table("On the course", ["", *header, "limit"], rows)
 
 
 def gap(found: Gap) -> list[Table]:
     def cell(difference: Difference, i: int) -> str:
         return f"{difference.gap[i]:.3f} ({difference.motion[i]:.3f})"
 
-    title = f"over {found.seconds:.1f} s in windows of {WINDOW} s: RMS gap (and the recorded signal's RMS change)"
+    title = f"RMS gap over {found.seconds:.1f} s in windows of {WINDOW} s (and RMS motion)"
     joints = [
         [joint[: -len("_joint")], *(cell(one, i) for one in found.joints.values())]
         for i, joint in enumerate(found.joint_names)
@@ -67,7 +67,7 @@ def gap(found: Gap) -> list[Table]:
         for name, one in found.imu.items()
     ]
     return [
-        Table(f"Joints {title}", ["", *(f"{name}, {one.unit}" for name, one in found.joints.items())], joints),
+        Table(f"Joints: {title}", ["", *(f"{name}, {one.unit}" for name, one in found.joints.items())], joints),
         Table("IMU, likewise", ["", "x", "y", "z"], imu),
         Table("The recorded robot", ["", "measured", "trained on", ""], [_measured(one) for one in found.measurements]),
     ]

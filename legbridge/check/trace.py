@@ -79,8 +79,8 @@ class Tracer:
         )
 
     def finish(self) -> Trace:
-        columns = [np.array(column) for column in zip(*self._rows)]
-        return Trace(*columns, np.array(self._torque), np.array(self._dq))
+        columns = [np.array(column) for column in (*zip(*self._rows), self._torque, self._dq)]
+        return Trace(*columns)
 
 
 def _slip(plant: Plant) -> np.ndarray:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
 from dataclasses import dataclass
 from typing import Any, Mapping, Tuple
 
@@ -11,13 +10,14 @@ import numpy as np
 
 from legbridge.check.hardware.identify import QUANTITIES, Identification, identify
 from legbridge.check.hardware.joint_file import gain_note
-from legbridge.check.hardware.recording import LONGEST_PERIOD, Recording
-from legbridge.check.hardware.replay import Replay, joint_values
+from legbridge.check.hardware.recording import LONGEST_PERIOD, Motion, Recording
+from legbridge.check.hardware.replay import OUTPUTS, Replay, joint_values
 from legbridge.core.errors import InputError
 from legbridge.core.robot import GRAVITY, JOINT_NAMES
 from legbridge.core.rotations import rotation_matrix
+from legbridge.core.state import RobotState
 from legbridge.files.estimator import Estimator
-from legbridge.logs.samples import Samples
+from legbridge.logs.samples import SENSORS, Samples
 from legbridge.sim.joints import JointParameters, twelve
 
 WINDOW = 0.2  # s: about one swing. In longer ones, a replay without feedback mostly measures its own divergence.
@@ -83,7 +83,7 @@ def measure_gap(
     except InputError:
         notes.append("The legs hardly move free of the ground, so delay and joint friction are not measured.")
     else:
-        delay = fit.fitted[-1]
+        delay = fit.replay_delay
         found = {**_joint_figures(fit, provenance.get("joints")), **found}
         notes += [f"The recording cannot determine {name.replace('_', ' ')}." for name in _missing(found)]
 
@@ -94,8 +94,9 @@ def measure_gap(
     velocity = None if recording.in_air else _estimate_velocity(recording.samples, estimator)[starts]
     replay = Replay(spec, recording, starts, count, velocity)
     replayed = _with_tilt(replay.run(joint_values(spec), delay))
-    columns = {name: getattr(recording.samples, name) for name in replayed if name != "tilt"}
-    recorded = _with_tilt({name: values[replay.rows] for name, values in columns.items() if values is not None})
+    # `quiet` is as it was read, so it tells recorded columns from derived ones.
+    columns = {name: getattr(recording.samples, name) for name in OUTPUTS if getattr(recording.quiet, name) is not None}
+    recorded = _with_tilt({name: values[replay.rows] for name, values in columns.items()})
 
     def compare(units: Mapping[str, str]) -> dict[str, Difference]:
         return {
@@ -123,9 +124,9 @@ _Figure = Tuple[str, float, float, bool]  # unit, low, high, is_bound
 def _joint_figures(fit: Identification, trained_joints: Mapping[str, Any] | None) -> dict[str, _Figure]:
     """The delay; and the joint values as factors of those in training, over the joints where they are determined."""
     spread = 0 if fit.determined[-1] else fit.uncertainty[-1]
-    low, high = np.maximum(fit.fitted[-1] + spread * np.array([-1, 1]), 0)
+    low, high = np.maximum(fit.replay_delay + spread * np.array([-1, 1]), 0)
     figures = {"delay": ("s", low, high, not fit.determined[-1])}
-    for name, values, known in zip(QUANTITIES, fit.fitted[:-1].reshape(3, 12), fit.determined[:-1].reshape(3, 12)):
+    for name, values, known in zip(QUANTITIES, fit.values[:-1].reshape(3, 12), fit.determined[:-1].reshape(3, 12)):
         nominal = twelve((trained_joints or {}).get(name, getattr(JointParameters(), name)))
         scales = values[known] / np.maximum(nominal[known], 1e-6)
         if len(scales):
@@ -170,15 +171,12 @@ def _place(name: str, unit: str, low: float, high: float, is_bound: bool, traine
     return Measurement(name, unit, float(low), float(high), bool(is_bound), trained, standing)
 
 
-def _estimate_velocity(samples: Samples, estimator: Estimator) -> np.ndarray:
-    if samples.tau is None:
-        tau = samples.kp * (samples.q_target - samples.q) - samples.kd * samples.dq
-        samples = dataclasses.replace(samples, tau=tau)
-    velocities = []
-    for state, step in zip(samples.states(), np.diff(samples.time, prepend=-np.inf)):
+def _estimate_velocity(samples: Motion, estimator: Estimator) -> np.ndarray:
+    velocities, rows = [], zip(samples.time.tolist(), *(getattr(samples, name) for name in SENSORS))
+    for row, step in zip(rows, np.diff(samples.time, prepend=-np.inf)):
         if step > LONGEST_PERIOD:
             estimator.reset()
-        velocities.append(np.array(estimator.update(state).velocity))
+        velocities.append(np.array(estimator.update(RobotState(*row)).velocity))
     return np.array(velocities)
 
 

@@ -11,10 +11,11 @@ from dataclasses import dataclass
 
 import mujoco
 import numpy as np
+from scipy.linalg import block_diag
 from scipy.optimize import least_squares
 
 from legbridge.check.hardware.motor_law import LONGEST_DELAY
-from legbridge.check.hardware.recording import Recording
+from legbridge.check.hardware.recording import MOVING, Recording
 from legbridge.check.hardware.replay import Replay, joint_values
 from legbridge.core.errors import InputError
 from legbridge.core.parameters import declarations
@@ -29,7 +30,12 @@ _MOST_WINDOWS, _HELD_BACK = 80, 4  # every fourth window is scored and not fitte
 _SCORED_PERIOD = 0.02  # s; closer samples add nothing to a motion this slow
 _SCALE = np.concatenate([*(getattr(GO2, name) for name in QUANTITIES), [0.01]])  # the fit's units
 _PRIOR = 2.0  # in those units: wide enough to act only where the recording says nothing
+# Assumed, in those units: how far a robot is from the starting values, and each quantity from leg to leg. The motors
+# are all alike, but IIT's published dry friction differs by a factor of two between calves.
+_COMMON_SPREAD, _LEG_SPREADS = 0.5, (0.1, 0.2, 0.35)
 _OUTLIER = 2.0  # times the usual error, beyond which a window's weight falls
+# The base's motion is known only through a biased, late IMU. Fits to simulated walks were off by up to this much.
+_WALKING_ERRORS = np.repeat([0.0015, 0.03, 0.09], 12)
 _STEP = 0.02  # in those units: coarse enough to step over the corners of dry friction
 
 
@@ -37,25 +43,21 @@ _STEP = 0.02  # in those units: coarse enough to step over the corners of dry fr
 class Identification:
     """Arrays of 37: the twelve values of each of `QUANTITIES` in motor order, then the delay."""
 
-    start: np.ndarray
-    fitted: np.ndarray
+    values: np.ndarray
     uncertainty: np.ndarray
-    """Half the width of a 95 % interval, given that the model's masses and the gains are right."""
+    """Half the width of a 95 % interval from the recording alone, if the model's masses and the gains are right."""
+    replay_delay: float
+    """The delay as fitted, s. It is negative if a thinned recording shows each target late."""
     seconds: float
-    """Of free motion in the fit, per leg."""
+    """Of free motion in the fit, per joint."""
     error_before: float
     """RMS joint error on the windows held back, rad, with the starting values."""
     error_after: float
-    """The same with `values`."""
 
     @property
     def determined(self) -> np.ndarray:
-        return _is_determined(self.fitted, self.uncertainty)
-
-    @property
-    def values(self) -> np.ndarray:
-        """What to simulate with."""
-        return _settle(self.start, self.fitted, self.uncertainty)
+        floor = np.append(DETERMINED * _SCALE[:-1] / 2, DETERMINED_DELAY)  # so that a value near zero can be known too
+        return self.uncertainty <= np.maximum(DETERMINED * self.values, floor)
 
 
 def identify(recording: Recording, spec: mujoco.MjSpec, delay: float = 0.0) -> Identification:
@@ -75,22 +77,22 @@ def identify(recording: Recording, spec: mujoco.MjSpec, delay: float = 0.0) -> I
         upright = fitting.rms(guess)
         fitting.replay.turn_over()
         (scoring if fitting.rms(guess) < upright else fitting).replay.turn_over()
-    fitted, sigma = _fit(fitting, guess, earliest=-recording.period)
-    uncertainty = 2 * sigma
-    uncertainty[-1] = np.hypot(uncertainty[-1], recording.period / 2)  # a target may change anywhere between samples
-    after = scoring.rms(_settle(before, fitted, uncertainty))
-    return Identification(before, fitted, uncertainty, fitting.seconds, scoring.rms(before), after)
+    # A target may have changed at any time since the sample before, which in a thinned recording is long ago.
+    fitted, covariance = _fit(fitting, guess, earliest=-recording.period if recording.is_thinned else 0.0)
+    unmodelled = np.append(0 * _WALKING_ERRORS if recording.in_air else _WALKING_ERRORS, recording.period / 2)
+    covariance += np.diag(np.square(unmodelled / 2))
+    values = _blend(fitted, covariance, before)
+    timing = fitted[-1] if recording.is_thinned else None  # which then says more of the recording than of the robot
+    errors = (scoring.rms(np.append(one[:-1], timing or one[-1])) for one in (before, values))
+    return Identification(values, 2 * np.sqrt(np.diag(covariance)), fitted[-1], fitting.seconds, *errors)
 
 
-def _is_determined(fitted: np.ndarray, uncertainty: np.ndarray) -> np.ndarray:
-    floor = np.append(DETERMINED * _SCALE[:-1] / 2, DETERMINED_DELAY)  # so that a value near zero can be known too
-    return uncertainty <= np.maximum(DETERMINED * fitted, floor)
-
-
-def _settle(start: np.ndarray, fitted: np.ndarray, uncertainty: np.ndarray) -> np.ndarray:
-    """An undetermined value leaves its starting value only as far as the recording insists."""
-    nearest = np.clip(start, fitted - uncertainty, fitted + uncertainty)
-    return np.maximum(np.where(_is_determined(fitted, uncertainty), fitted, nearest), 0)
+def _blend(fitted: np.ndarray, covariance: np.ndarray, start: np.ndarray) -> np.ndarray:
+    """The Bayesian estimate: where the fit is unsure, a value leans on the other legs and on its starting value."""
+    same_part = np.tile(np.eye(3), (4, 4))
+    blocks = [_COMMON_SPREAD**2 * same_part + spread**2 * np.eye(12) for spread in _LEG_SPREADS]
+    expected = block_diag(*blocks, 1) * np.outer(_SCALE, _SCALE)
+    return np.maximum(fitted + covariance @ np.linalg.solve(covariance + expected, start - fitted), 0)
 
 
 def _windows(recording: Recording, count: int) -> np.ndarray:
@@ -108,7 +110,7 @@ def _windows(recording: Recording, count: int) -> np.ndarray:
 
 
 class _Errors:
-    """Replayed minus recorded joint angles, rad, shape (windows, samples, 12); zero once a leg has touched anything."""
+    """Replayed minus recorded joint angles, rad, shape (windows, samples, 12); zero at rest and after a touch."""
 
     def __init__(self, spec: mujoco.MjSpec, recording: Recording, starts: np.ndarray, count: int) -> None:
         self.replay = Replay(spec, recording, starts, count)
@@ -117,6 +119,7 @@ class _Errors:
         self._scored = np.s_[:, first::stride]
         self._recorded = recording.samples.q[self.replay.rows][self._scored]
         self.mask = np.cumprod(recording.free_legs()[self.replay.rows], 1).repeat(3, 2)[self._scored]
+        self.mask *= np.ptp(self._recorded, axis=1, keepdims=True) > MOVING  # at rest, only noise would be fitted
         self.seconds = float(self.mask.sum() / 12 * stride * recording.period)
 
     def __call__(self, values: np.ndarray) -> np.ndarray:
@@ -140,7 +143,7 @@ class _Errors:
 
 
 def _fit(errors: _Errors, guess: np.ndarray, earliest: float) -> tuple[np.ndarray, np.ndarray]:
-    """The best values and their standard deviations."""
+    """The best values and their covariance."""
     prior, limits = guess / _SCALE, declarations(JointParameters)
     low = np.append(np.repeat([1e-3, 0, 0], 12), earliest) / _SCALE
     high = np.append(np.repeat([limits[name].high for name in QUANTITIES], 12), LONGEST_DELAY) / _SCALE
@@ -161,12 +164,12 @@ def _fit(errors: _Errors, guess: np.ndarray, earliest: float) -> tuple[np.ndarra
         return np.vstack([columns, np.eye(len(x)) / _PRIOR])
 
     x = prior
-    for evaluations in (3, 8):  # the second round weighs the windows by what the first could not explain
+    for evaluations in (3, 10):  # the second round weighs the windows by what the first could not explain
         spread = errors.spread(centred(tuple(x)))
         result = least_squares(residuals, x, jacobian, (low, high), ftol=0.01, max_nfev=evaluations, args=(spread,))
         x = result.x
     misses = result.fun[:size].reshape(errors.mask.shape)
-    return x * _SCALE, np.sqrt(np.diag(_covariance(result.jac, misses))) * _SCALE
+    return x * _SCALE, _covariance(result.jac, misses) * np.outer(_SCALE, _SCALE)
 
 
 def _covariance(jacobian: np.ndarray, misses: np.ndarray) -> np.ndarray:

@@ -24,7 +24,7 @@ def describe(recording: Recording, result: Identification) -> str:
 
     def cell(i: int, factor: float, digits: int) -> str:
         mark = "" if result.determined[i] else " ?"
-        return f"{result.fitted[i] * factor:.{digits}f} +- {result.uncertainty[i] * factor:.{digits}f}{mark}"
+        return f"{result.values[i] * factor:.{digits}f} +- {result.uncertainty[i] * factor:.{digits}f}{mark}"
 
     units = declarations(JointParameters)
     rows = [["", *(f"{name.replace('_', ' ')}, {units[name].unit}" for name in QUANTITIES)]]
@@ -32,7 +32,7 @@ def describe(recording: Recording, result: Identification) -> str:
     motion = "legs in the air" if recording.in_air else "walking, so only legs in swing are used"
     lines = [
         f"{json.dumps(Path(recording.path).name)}: {recording.duration:.1f} s at {1 / recording.period:.0f} Hz; "
-        f"{motion}; {result.seconds:.1f} s of each leg fitted.",
+        f"{motion}; {result.seconds:.1f} s of each joint fitted.",
         *gain_note(recording),
         "",
         *(f"{row[0]:10}{row[1]:21}{row[2]:26}{row[3]}" for row in rows),
@@ -43,7 +43,7 @@ def describe(recording: Recording, result: Identification) -> str:
         f"Joint error on the part held back: {result.error_before:.4f} rad with the starting values, "
         f"{result.error_after:.4f} rad with these ({result.error_after / result.error_before:.2f} of it).",
     ]
-    return "\n".join(textwrap.fill(line, 116) for line in lines)
+    return "\n".join(textwrap.fill(line, 116, subsequent_indent="  ") for line in lines)
 
 
 def gain_note(recording: Recording) -> list[str]:
@@ -67,18 +67,19 @@ def parameter_file(recording: Recording, result: Identification) -> str:
 def _undetermined(recording: Recording, result: Identification) -> list[str]:
     faster = "faster motion, such as a sweep up to 4 Hz" if recording.in_air else "the legs in the air"
     wider = "slow and fast sweeps of each joint" if recording.in_air else faster
-    is_sparse = recording.period > 0.005 * 1.1
     lines = []
     for name, known, remedy in zip(QUANTITIES, result.determined[:-1].reshape(3, 12), (faster, wider, wider)):
         if not known.all():
             joints = ", ".join(_SHORT_NAMES[~known]) if known.any() else "any joint"
             lines.append(f"- {name.replace('_', ' ')} of {joints}: record {remedy}.")
     if not result.determined[-1]:
-        lines.append(f"- the delay: record {'at 200 Hz or more' if is_sparse else 'targets that change in steps'}.")
+        lines.append(
+            f"- the delay: record {'at 200 Hz or more' if recording.is_thinned else 'targets that change in steps'}."
+        )
     if not lines:
         return ["The recording determines every value."]
     return [
         "This recording cannot determine the values marked ?:",
         *lines,
-        "For these, the file holds the starting value, or the nearest one inside the interval.",
+        "These are guesses, which lean on the other legs and on the model's own values.",
     ]

@@ -6,8 +6,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from legbridge.logs.samples import Samples
-
 LONGEST_DELAY = 0.1  # s
 _KEPT = 0.8  # of the samples; the rest may be saturated, or fall on the wrong side of a change of target
 
@@ -27,19 +25,20 @@ class MotorLaw:
         return self.unexplained < 0.2 and bool((self.kp > 0).all() and (self.kd >= 0).all())
 
 
-def fit_motor_law(samples: Samples) -> MotorLaw:
-    """The law, with a lag of a whole number of samples, that best explains ``samples.tau``."""
-    period = float(np.median(np.diff(samples.time)))
-    return min((_fit(samples, n, period) for n in range(int(LONGEST_DELAY / period))), key=lambda law: law.unexplained)
+def fit_motor_law(time: np.ndarray, q: np.ndarray, dq: np.ndarray, tau: np.ndarray, target: np.ndarray) -> MotorLaw:
+    """The law, with a lag of a whole number of samples, that best explains `tau`."""
+    period = float(np.median(np.diff(time)))
+    laws = (_fit(np.roll(target, n, 0) - q, dq, tau, n * period) for n in range(int(LONGEST_DELAY / period)))
+    return min(laws, key=lambda law: law.unexplained)
 
 
-def _fit(samples: Samples, shift: int, period: float) -> MotorLaw:
-    terms = np.stack([np.roll(samples.q_target, shift, 0) - samples.q, -samples.dq], -1).swapaxes(0, 1)
-    tau, weights = samples.tau.T[..., None], np.ones((12, len(samples), 1))
+def _fit(error: np.ndarray, dq: np.ndarray, tau: np.ndarray, lag: float) -> MotorLaw:
+    terms = np.stack([error.T, -dq.T], -1)
+    tau, weights = tau.T[..., None], np.ones((12, len(dq), 1))
     for _ in range(3):
         weighted = (terms * weights).swapaxes(1, 2)
         gains = np.linalg.pinv(weighted @ terms) @ (weighted @ tau)
         misses = np.abs(terms @ gains - tau)
         weights = 1.0 * (misses <= np.quantile(misses, _KEPT, axis=1, keepdims=True))
     unexplained = np.linalg.norm(misses * weights) / max(float(np.linalg.norm(tau * weights)), 1e-9)
-    return MotorLaw(gains[:, 0, 0], gains[:, 1, 0], shift * period, float(unexplained))
+    return MotorLaw(gains[:, 0, 0], gains[:, 1, 0], lag, float(unexplained))

@@ -5,9 +5,10 @@ from __future__ import annotations
 import dataclasses
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Iterable, Iterator, Sequence
+from typing import Any, Iterable, Iterator, Sequence
 
 import numpy as np
+from scipy.ndimage import uniform_filter1d
 
 from legbridge.check.hardware.motor_law import LONGEST_DELAY, fit_motor_law
 from legbridge.core.errors import InputError
@@ -21,21 +22,42 @@ from legbridge.sim.joints import twelve
 BLOCK, BLOCKS = 3.0, 10  # s; a longer recording is represented by this many blocks, drawn evenly at random
 QUIET = 0.3  # s: the length of the calmest stretch, in which noise is measured
 LONGEST_PERIOD = 0.026  # s: 50 Hz with jitter. A longer step between samples is a gap.
+_FINE_PERIOD = 0.0055  # s: 200 Hz with jitter
 MOVING = 0.02  # rad: a joint that travels less in a block is at rest
 _BORNE = 0.35  # of the robot's weight; legs that swing in the air average far less
+_SWINGING = 0.22  # of that weight: about half of what a leg bears in a trot
+_SMOOTHING = 0.02  # s
+_AT_REST = {"quaternion": (1.0, 0.0, 0.0, 0.0), "gyro": (0.0, 0.0, 0.0), "accel": (0.0, 0.0, GRAVITY)}
 _CLEARANCE, _LIMIT_CLEARANCE = 0.012, 0.02  # m above the lowest foot, and rad from a joint's stop
 
 
 @dataclass(frozen=True)
-class Recording:
-    """Blocks in which the robot moves under commands. `samples` always has dq, q_target, kp and kd."""
+class Motion:
+    """`Samples` with nothing missing. Without an IMU, the base is taken to be level and at rest."""
 
+    time: np.ndarray
+    q: np.ndarray
+    dq: np.ndarray
+    tau: np.ndarray
+    quaternion: np.ndarray
+    gyro: np.ndarray
+    accel: np.ndarray
+    kp: np.ndarray
+    kd: np.ndarray
+    drive: np.ndarray
+    """The motors give this torque less kp q and kd dq."""
+
+
+@dataclass(frozen=True)
+class Recording:
     path: str
     duration: float
     """Of the whole recording, s."""
-    samples: Samples
+    samples: Motion
+    """Blocks in which the robot moves under commands."""
     quiet: Samples
-    """The calmest stretch of the whole recording."""
+    """The calmest stretch of the whole recording, as it was read."""
+    has_imu: bool
     lag: float
     """From a target to the torque that it causes, to the nearest sample, s; 0 without torques."""
     gains_fitted: bool
@@ -46,8 +68,9 @@ class Recording:
         return float(np.median(np.diff(self.samples.time)))
 
     @property
-    def has_imu(self) -> bool:
-        return all(field is not None for field in (self.samples.quaternion, self.samples.gyro, self.samples.accel))
+    def is_thinned(self) -> bool:
+        """Whether it is too coarse to show when a target changed."""
+        return self.period > _FINE_PERIOD
 
     @property
     def in_air(self) -> bool:
@@ -62,7 +85,7 @@ class Recording:
             return free
         height, load = self._feet()
         is_raised = height > height.min(1, keepdims=True) + _CLEARANCE
-        return free & is_raised & (load < _BORNE / 2) & (load.sum(1, keepdims=True) > _BORNE)
+        return free & is_raised & (load < _SWINGING) & (load.sum(1, keepdims=True) > _BORNE)
 
     def can_start(self, count: int, lead: float = LONGEST_DELAY) -> np.ndarray:
         """Per sample: whether `count` samples from it, and `lead` seconds before it, are free of gaps."""
@@ -72,11 +95,14 @@ class Recording:
         return padded[index] == padded[index + before + count - 1]
 
     def _feet(self) -> tuple[np.ndarray, np.ndarray]:
-        """Each foot's height relative to the base, m, and the share of the robot's weight that its motors push with."""
+        """Each foot's height relative to the base, m, and the share of the robot's weight that it bears."""
         samples = self.samples
-        up = rotation_matrix(samples.quaternion)[:, 2:] if self.has_imu else np.array([0, 0, 1])
+        up = rotation_matrix(samples.quaternion)[:, 2:]
         feet, jacobians = leg_kinematics(samples.q)
-        forces = ground_forces(jacobians, samples.kp * (samples.q_target - samples.q) - samples.kd * samples.dq)
+        # Swinging a leg takes nearly as much torque as standing on it, so roughly that much is taken off first.
+        swing = GO2.armature * np.gradient(samples.dq, samples.time, axis=0) + GO2.viscous_friction * samples.dq
+        torque = uniform_filter1d(samples.tau - swing, max(1, round(_SMOOTHING / self.period)), axis=0)
+        forces = ground_forces(jacobians, torque)
         return (feet * up).sum(2), (forces * up).sum(2) / (GO2.mass * GRAVITY)
 
 
@@ -89,23 +115,31 @@ def load_recording(path: str | Path, kp: Sequence[float] | None = None, kd: Sequ
             "the column q_target); record a few seconds of the robot walking, or swinging its legs in the air"
         )
     samples = Samples.join(kept)
-    has_speed_and_torque = samples.dq is not None and samples.tau is not None
-    if samples.dq is None:
-        samples = dataclasses.replace(samples, dq=np.gradient(samples.q, samples.time, axis=0))
-    gains = {"kp": samples.kp, "kd": samples.kd}
-    for name, given in (("kp", kp), ("kd", kd)):
-        if given is not None:
-            if len(given) not in (1, 3, 12) or not all(0 <= value < 1000 for value in given):
-                raise InputError(f"--{name} takes 1, 3 (hip, thigh, calf) or 12 values from 0 to 1000")
-            gains[name] = np.broadcast_to(twelve(tuple(given)), samples.q.shape)
-    missing = [name for name, values in gains.items() if values is None]
-    law = fit_motor_law(samples) if has_speed_and_torque else None
-    for name in missing:
-        if law is None or not law.explains_torque:
+    time, q, target = samples.time, samples.q, samples.q_target
+    assert target is not None
+    dq = np.gradient(q, time, axis=0) if samples.dq is None else samples.dq
+    law = None if samples.tau is None else fit_motor_law(time, q, dq, samples.tau, target)
+
+    def gain(name: str, given: Sequence[float] | None) -> np.ndarray:
+        if given is not None and not (len(given) in (1, 3, 12) and all(0 <= value < 1000 for value in given)):
+            raise InputError(f"--{name} takes 1, 3 (hip, thigh, calf) or 12 values from 0 to 1000")
+        values = twelve(tuple(given)) if given else getattr(samples, name)
+        if values is None and not (law and law.explains_torque):
             raise InputError(f"{path}: does not say which gains the motors used; give them, as in --kp 20 --kd 1.5")
-        gains[name] = np.broadcast_to(getattr(law, name), samples.q.shape)
-    lag = law.lag if law else 0.0
-    recording = Recording(str(path), duration, dataclasses.replace(samples, **gains), quiet, lag, bool(missing))
+        return np.broadcast_to(getattr(law, name) if values is None else values, q.shape)
+
+    def column(name: str, default: Any) -> np.ndarray:
+        values = getattr(samples, name)
+        return np.broadcast_to(default, (len(q), np.shape(default)[-1])) if values is None else values
+
+    stiffness, damping = gain("kp", kp), gain("kd", kd)
+    drive = stiffness * target + np.nan_to_num(damping * column("dq_target", [0]) + column("tau_target", [0]))
+    has_imu = all(getattr(samples, name) is not None for name in _AT_REST)
+    imu = {name: column(name, rest) if has_imu else np.tile(rest, (len(q), 1)) for name, rest in _AT_REST.items()}
+    tau = column("tau", drive - stiffness * q - damping * dq)
+    motion = Motion(time, q, dq, tau, kp=stiffness, kd=damping, drive=drive, **imu)
+    gains_fitted = (not kp and samples.kp is None) or (not kd and samples.kd is None)
+    recording = Recording(str(path), duration, motion, quiet, has_imu, law.lag if law else 0.0, gains_fitted)
     if not recording.has_imu and not recording.in_air:
         raise InputError(f"{path}: the legs bear weight, so the IMU is needed too; add quaternion, gyro and accel")
     return recording

@@ -9,7 +9,7 @@ from mujoco import rollout
 from legbridge.check.hardware.recording import Recording
 from legbridge.check.workers import cores
 from legbridge.core.kinematics import leg_kinematics
-from legbridge.core.robot import GO2, GRAVITY, JOINT_NAMES
+from legbridge.core.robot import GO2, JOINT_NAMES
 from legbridge.core.rotations import rotation_matrix
 
 OUTPUTS = {"q": 12, "dq": 12, "tau": 12, "gyro": 3, "accel": 3, "quaternion": 4}
@@ -42,10 +42,7 @@ class Replay:
         self._steps = (samples.time[self.rows] - samples.time[starts, None]) / self._dt
         self._grid = samples.time[starts, None] + self._dt * np.arange(int(self._steps.max()) + 3)
 
-        offset = samples.kp * samples.q_target
-        offset += 0 if samples.tau_target is None else samples.tau_target
-        offset += 0 if samples.dq_target is None else samples.kd * samples.dq_target
-        held = np.hstack([offset, samples.kp, samples.kd])[:-1] * np.diff(samples.time)[:, None]
+        held = np.hstack([samples.drive, samples.kp, samples.kd])[:-1] * np.diff(samples.time)[:, None]
         self._integral = np.vstack([np.zeros(36), np.cumsum(held, 0)])
 
         self._control = np.zeros((len(starts), self._grid.shape[1] - 1, model.nu))
@@ -54,18 +51,15 @@ class Replay:
         qvel[:, self._dofs] = samples.dq[starts]
         root = model.body_jntadr[model.site(_IMU).bodyid[0]]
         pose, twist = qpos[:, model.jnt_qposadr[root] :], qvel[:, model.jnt_dofadr[root] :]
-        if recording.has_imu:
-            pose[:, 3:7], twist[:, 3:6] = samples.quaternion[starts], samples.gyro[starts]
+        pose[:, 3:7], twist[:, 3:6] = samples.quaternion[starts], samples.gyro[starts]
         if velocity is not None:
             rotation = rotation_matrix(samples.quaternion[starts])
             heights = (leg_kinematics(samples.q[starts])[0] * rotation[:, 2:]).sum(2)
             pose[:, 2] = GO2.foot_radius - heights.min(1)
             twist[:, :3] = (rotation @ velocity[..., None])[..., 0]
-        elif recording.has_imu:
+        else:
             self._control[..., 36:39] = _interpolate(self._grid[:, :-1], samples.time, samples.accel)
             self._control[..., 39:] = np.diff(_interpolate(self._grid, samples.time, samples.gyro), axis=1) / self._dt
-        else:
-            self._control[..., 38] = GRAVITY
         self._initial = np.hstack([np.zeros((len(starts), 1)), qpos, qvel])
         self._delay: float | None = None
 
