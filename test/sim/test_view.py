@@ -2,6 +2,7 @@ import shutil
 
 import pytest
 
+from legbridge.core.appearance import shapes
 from legbridge.core.modes import Action
 from legbridge.core.parameters import updated
 from legbridge.sim.go2 import SimulatedGo2
@@ -9,6 +10,13 @@ from legbridge.sim.parameters import SimParameters
 
 pytest.importorskip("viser")
 playwright = pytest.importorskip("playwright.sync_api")
+
+# Shading in software takes minutes, so the page's draw calls are counted and not carried out.
+COUNT_DRAWS = """
+    window.draws = 0;
+    for (const name of ["drawElements", "drawArrays", "drawElementsInstanced", "drawArraysInstanced"])
+        WebGL2RenderingContext.prototype[name] = () => { window.draws += 1 };
+"""
 
 
 @pytest.mark.skipif(not shutil.which("chromium"), reason="Chromium is not installed")
@@ -32,15 +40,15 @@ def test_the_page_shows_the_robot_and_drives_pushes_and_stops_it():
     try:
         with playwright.sync_playwright() as driver:
             browser = driver.chromium.launch(executable_path=shutil.which("chromium"))
-            # Few pixels and frames, since the scene is drawn in software.
             page = browser.new_page(viewport={"width": 820, "height": 600}, device_scale_factor=0.25)
-            page.add_init_script("requestAnimationFrame = draw => setTimeout(() => draw(performance.now()), 500)")
+            page.add_init_script(COUNT_DRAWS)
             page.set_default_timeout(90_000)
             page.on("pageerror", lambda error: errors.append(error))
             page.on("request", lambda request: fetched.append(request.url))
             page.goto(view.url)
             until(lambda: "+0.25  -0.50" in shown())
             assert "walking" in shown() and view.command is None
+            until(lambda: page.evaluate("window.draws") > sum(map(len, shapes().values())))
 
             page.get_by_role("slider").first.press("End")
             until(lambda: view.command == (2, 0, 0))
