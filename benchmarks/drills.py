@@ -6,7 +6,7 @@ import time
 
 from ros_harness import is_damping, remote, tilted
 
-from benchmarks.measure import show, start_walking
+from benchmarks.measure import show
 
 EVENTS = {
     "stop chord": (remote("L2", "B"), 40),
@@ -22,8 +22,10 @@ EVENTS = {
 
 def _drill(rig, event):
     operator, cable = rig.operator, rig.cable
+    rig.start("sim", "builtin.start:=held")
+    rig.start_all()
     with operator.driving(0.5):
-        start_walking(rig)
+        operator.walk()
         operator.pause(0.5)
         if callable(event):
             with cable.editing(event):
@@ -35,10 +37,9 @@ def _drill(rig, event):
             delay = rig.damping_delay(start)
     if is_damping([data for arrival, data in cable.since(0) if arrival < start][-1]):
         raise SystemExit("a guard stopped the robot before the event; measure on an idle machine")
-    if not callable(event):
-        rig.start("bridge")
-        operator.wait(lambda: "guards" in operator.statuses)
-    operator.pause(0.6)  # to sink, and for the diagnostics to say how it lies
+    for process in rig.processes.values():  # each trial has nodes of its own
+        process.kill()
+        process.wait()
     return delay
 
 

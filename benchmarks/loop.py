@@ -7,6 +7,8 @@ import sys
 import time
 from pathlib import Path
 
+from ros_harness import favour
+
 from benchmarks.measure import memory, show, watch
 from legbridge.ros.processes import stop_node
 
@@ -47,7 +49,8 @@ def _echo(rig, kind, seconds):
         command = ["bash", "-c", 'source build/rosidl/install/env.sh && exec "$@"', "bash", *command]
     path = os.pathsep.join(filter(None, [str(ROOT / "test"), os.environ.get("PYTHONPATH")]))
     started = time.time_ns()
-    process = subprocess.Popen(command, cwd=ROOT, env={**os.environ, "PYTHONPATH": path})
+    process = subprocess.Popen(command, cwd=ROOT, env={**os.environ, "PYTHONPATH": path}, start_new_session=True)
+    favour(process.pid)
     try:
         rig.operator.wait(lambda: len(rig.cable.since(started)) > 500 or rig.operator.pause(0.2))
         return watch(rig, [process], seconds)

@@ -16,14 +16,6 @@ def memory(process, field="VmRSS"):
     return int(Path(f"/proc/{process.pid}/status").read_text().split(f"{field}:")[1].split()[0]) * 1024 / 1e6
 
 
-def start_walking(rig, *world):
-    """From any state; a robot that has fallen over is replaced. `world` are the simulator's parameters."""
-    operator = rig.operator
-    if "sim" not in rig.processes or "tilt" in operator.statuses.get("guards", {}):
-        rig.start("sim", "builtin.start:=released", *world)
-    rig.start_all().operator.walk()
-
-
 def watch(rig, processes, seconds):
     """The share of a core that `processes` take, and the time from each state to the next command."""
     start, before = time.time_ns(), sum(map(cpu_time, processes))

@@ -5,7 +5,7 @@ import time
 
 import numpy as np
 
-from benchmarks.measure import memory, show, start_walking
+from benchmarks.measure import memory, show
 
 LINK = ("faults.loss:=0.01", "faults.duplicates:=0.01", "faults.bad_crc:=0.001", "faults.jitter:=0.002")
 """Present throughout, and to be walked through."""
@@ -25,7 +25,9 @@ def run(rig, seconds):
     samples, unplanned = [], []
     for name, stopping, usual in itertools.cycle(STOPS):
         with operator.driving(0.5):
-            start_walking(rig, *LINK)
+            if "sim" not in rig.processes or "tilt" in operator.statuses["guards"]:  # nobody is there to right it
+                rig.start("sim", "builtin.start:=released", *LINK)
+            rig.start_all().operator.walk()
             operator.pause(_WALK)
         if operator.mode != "walking":
             unplanned.append(operator.fault or operator.mode)
@@ -35,7 +37,7 @@ def run(rig, seconds):
         operator.set("sim", name, stopping)
         operator.wait_for("damping")
         operator.set("sim", name, usual)
-        operator.pause(1.0)
+        operator.pause(3.0)  # to sink to the ground
     warm = np.array([sample for sample in samples if sample[0] >= min(_WARM_UP, seconds / 2)])
     first, last = (part.mean(axis=0) for part in np.array_split(np.repeat(warm, 4, axis=0), 4)[::3])
     rows = {

@@ -62,6 +62,13 @@ def private_network(folder):
         yield
 
 
+def favour(pid):
+    """Give a node of ours priority over other work on the machine, where that is permitted."""
+    with suppress(OSError):
+        if os.getsid(pid) == pid:  # Linux shares the processor between sessions, and the node has its own
+            Path(f"/proc/{pid}/autogroup").write_text("-10")
+
+
 def with_field(path, content):
     """An edit for `Cable` that writes `content` over a LowState's field, and mends the CRC."""
     start = lowstate.LAYOUT.offsets[path][0]
@@ -284,6 +291,7 @@ class Rig(ExitStack):
             self.operator.modes.clear()
             self.operator.statuses.clear()
         self.processes[name] = start_node(name, arguments, {}, stderr=self._output)
+        favour(self.processes[name].pid)
         return self.processes[name]
 
     def start_all(self):
@@ -321,7 +329,14 @@ def as_from_a_shell(command):
 
 
 def legbridge(*words):
-    return as_from_a_shell([sys.executable, "-m", "legbridge", *map(str, words)])
+    """The command, once it has started its nodes."""
+    process = as_from_a_shell([sys.executable, "-m", "legbridge", *map(str, words)])
+    while process.poll() is None and len(descendants(process.pid)) < (3 if words[0] == "sim" else 2):
+        time.sleep(0.05)
+    time.sleep(0.1)
+    for node in descendants(process.pid):
+        favour(node)
+    return process
 
 
 def descendants(pid):

@@ -122,8 +122,9 @@ def _health(states: list[tuple[float, bytes]], parameters: GuardParameters) -> I
     for arrival, data in states:
         message = receiver.open(data, arrival)
         if message:
-            receiver.read(message, arrival, driven=False)
-            remote = message.remote
+            receiver.read(message, arrival)
+            receiver.examine(driven=False)
+            remote = receiver.remote(message)
     if receiver.health is None:
         return
     problems = [alarm for alarm in alarms.active.values() if alarm.name != "bad_crc"]
