@@ -14,6 +14,7 @@ from legbridge.core.robot import GO2
 from legbridge.core.state import MotorCommand
 
 _LYING_DEPTH = 0.17  # m from the base down to the feet: 0.10 folded, 0.15 in the loosest lying pose, 0.24 in a crouch
+_NEARLY_STANDING = 0.6  # rad; from further away, pushing straight to the pose can tip the robot over
 _SHORTEST_MOVE = 0.3  # s
 _RELAX_TIME, _REST_TIME = 0.5, 0.3  # s: to let the stiffness go once folded, and then to settle
 
@@ -76,9 +77,9 @@ class Postures:
         return holding(np.clip(q, GO2.q_min + 1e-3, GO2.q_max - 1e-3), self._gains, 0.0 if is_lying(q) else 1.0)
 
     def rise(self, now: float, first: MotorCommand, pose: np.ndarray) -> Move:
-        """A lying robot first draws its feet under its hips."""
+        """A robot that lies, or has half collapsed, first draws its feet under its hips."""
         third, stages, start = self._motion.stand_time / 3, [], first.q
-        if is_lying(start):
+        if is_lying(start) or np.abs(pose - start).max() > _NEARLY_STANDING:
             stages.append((_duration(start, GO2.folded_pose, third, 0.5), holding(GO2.folded_pose, self._gains)))
             start = GO2.folded_pose
         stages.append((_duration(start, pose, 2 * third, 1.0), holding(pose, self._gains)))

@@ -17,7 +17,7 @@ FREE, HOLDING, LATCHED = "free", "holding", "latched"
 _PROTOCOL = "legbridge/1"
 _HEARTBEAT_PERIOD, _FREE_HEARTBEAT_PERIOD, _STATUS_PERIOD = 0.025, 0.1, 0.1  # s
 _STATUS_TIMEOUT = 0.6  # s
-EXIT_DAMPING = 1.0  # s in which a damped robot sinks to the ground
+EXIT_DAMPING = 1.0  # s in which a damped robot sinks most of the way to the ground
 _SILENCE = {
     HOLDING: (Level.ERROR, "watchdog", "the bridge has fallen silent while it held the robot; sending damping"),
     LATCHED: (Level.OK, "watchdog", "the bridge has left the robot damped; keeping it so for a while"),

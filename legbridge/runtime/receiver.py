@@ -17,6 +17,30 @@ _REORDERING = 100  # ticks; a longer step back is a restart of the robot's clock
 _LONGEST_LAG = 0.02  # s by which the robot's clock may trail ours; healthy arrival gaps reach 14 ms
 _REMOTE_TIMEOUT = 0x20  # in bit_flag; its meaning is disputed, so only its appearance counts
 _LIVELY = 10  # states in a row with a new gyro reading, after which identical readings mean a frozen sensor
+_PACE_WINDOW, _PACE_TOLERANCE = 0.25, 0.15  # s, and a share of it
+
+
+class RobotClock:
+    """Times states by the robot's tick, which is free of the link's jitter and follows a simulator that runs slow.
+
+    The tick's unit is unconfirmed, so our own clock pulls it along until it has been seen to count milliseconds.
+    """
+
+    def __init__(self) -> None:
+        self._time = self._window_start = -math.inf
+        self._counted, self._trusted = 0.0, False
+
+    def advance(self, ticks: int, now: float) -> float:
+        """The time of a state that comes `ticks` after the one before. It is never later than `now`."""
+        step, elapsed = max(ticks, 0) * 1e-3, now - self._window_start
+        self._counted += step
+        if elapsed >= _PACE_WINDOW:
+            self._trusted |= abs(self._counted / elapsed - 1) < _PACE_TOLERANCE
+            self._window_start, self._counted = now, 0.0
+        if not step:
+            self._trusted = False
+        self._time = min(self._time + step if self._trusted else max(self._time + step, now - _LONGEST_LAG), now)
+        return self._time
 
 
 class Receiver:
@@ -30,7 +54,7 @@ class Receiver:
         self._tick: int | None = None
         self._step = 0
         self._ticking = self._remote_was_linked = False
-        self._time = self._examined_at = -math.inf
+        self._clock, self._examined_at = RobotClock(), -math.inf
         self._readings: tuple[list[float], ...] = ([],)
         self._lively = 0
 
@@ -54,9 +78,7 @@ class Receiver:
 
     def read(self, message: LowState, now: float) -> RobotState | None:
         """The state in the message just opened, if the guards find it usable."""
-        # The robot's tick takes out the link's jitter. Its unit is unconfirmed, so our own clock bounds it.
-        self._time = min(max(self._time + max(self._step, 0) * 1e-3, now - _LONGEST_LAG), now) if self._ticking else now
-        state, guards = message.state(self._time), self._guards
+        state, guards = message.state(self._clock.advance(self._step, now)), self._guards
         if now - self._examined_at >= _HEALTH_PERIOD:
             self._examined_at, self._unexamined = now, message
         if not guards.check_state(now, state):

@@ -211,6 +211,16 @@ def test_a_simulator_with_no_tick_crc_or_motor_mode_can_be_used():
     assert bench.walk().mode is Mode.WALKING
 
 
+@pytest.mark.parametrize(("first_rate", "policy_rate"), [(1000, 25), (500, 50)])
+def test_a_slow_tick_is_followed_only_once_it_has_been_seen_to_count_milliseconds(first_rate, policy_rate):
+    bench = Bench(start="held")
+    bench.tick_rate = first_rate
+    bench.walk()
+    bench.tick_rate, steps = 500, len(bench.policy.commands)
+    bench.run(1)
+    assert len(bench.policy.commands) - steps == pytest.approx(policy_rate, abs=1)
+
+
 def test_an_overtaken_state_is_dropped():
     bench = walking()
     old = bench.data

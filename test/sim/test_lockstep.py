@@ -5,9 +5,11 @@ from legbridge import Estimator, Policy
 from legbridge.core.events import Level
 from legbridge.core.modes import Action, Mode
 from legbridge.core.parameters import updated
+from legbridge.core.state import MotorCommand
 from legbridge.sim.go2 import SimulatedGo2
 from legbridge.sim.lockstep import Lockstep
 from legbridge.sim.parameters import SimParameters
+from legbridge.wire.lowcmd import encode_lowcmd
 
 
 def make(changes):
@@ -42,6 +44,15 @@ def test_damping_lowers_the_robot_softly_and_it_can_stand_again():
         assert loop.robot.plant.velocity[2] > -0.6
     assert loop.robot.plant.height < 0.13
     assert loop.act(Action.RESET).success and loop.stand_up() and loop.robot.plant.height > 0.24
+
+
+def test_it_stands_up_from_a_nose_down_collapse():
+    loop = make({"builtin.start": "held"})
+    pose = np.array([0, 2.0, -2.5] * 2 + [0, 1.1, -1.5] * 2)
+    loop.robot.on_lowcmd(encode_lowcmd(MotorCommand(pose, np.full(12, 30.0), np.full(12, 3.0))))
+    loop.run(1.5)
+    assert loop.robot.plant.tilt > 0.35
+    assert loop.stand_up() and loop.robot.plant.tilt < 0.15
 
 
 @pytest.mark.parametrize(
