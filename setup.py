@@ -52,7 +52,7 @@ setup(
         "view": [*SIM, "viser>=1.1"],
         "train": TRAIN,
         "gpu": [*TRAIN, "mujoco-warp>=3.14,<3.15"],
-        "dev": [*DEV, "import-linter"],
+        "dev": [*DEV, "import-linter", "playwright"],
     },
     entry_points={"console_scripts": scripts},
     zip_safe=False,

@@ -12,7 +12,7 @@ from legbridge.core.rotations import (
 
 ANGLES = np.random.default_rng(0).uniform(-1.5, 1.5, (20, 3))
 TRUTH = Rotation.from_euler("xyz", ANGLES)
-QUATERNIONS = TRUTH.as_quat(scalar_first=True)
+QUATERNIONS = np.roll(TRUTH.as_quat(), 1, axis=1)
 
 
 def test_matrices_and_products_match_scipy():

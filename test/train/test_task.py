@@ -172,7 +172,7 @@ def test_a_step_replays_from_a_recording_with_no_help_from_the_host():
 def test_a_level_rises_only_where_the_policy_copes():
     summary = {"tracking_error": 0.05, "falls_per_shove": 0.9, "terrain_error": 0.05}
     levels = raised(dict.fromkeys(LEVELS, 0.5) | {"terrain": 0.95}, summary, 0.1)
-    assert levels == pytest.approx({"speed": 0.6, "thrift": 0.6, "push": 0.5, "terrain": 1.0})
+    assert levels == pytest.approx({"speed": 0.6, "thrift": 0.6, "push": 0.4, "terrain": 1.0})
 
 
 def test_a_reversed_range_is_refused():

@@ -12,7 +12,7 @@ STATISTICS = (
 )
 """Sums that the environment keeps. Plain episodes have neither blocks nor hard shoves."""
 _COPING_ERROR = 0.25  # m/s, mean, with exploration noise and jumping commands
-_COPING_FALLS = 0.35  # per hard shove
+_COPING_FALLS = 0.4  # per hard shove
 
 
 def summarise(totals: Mapping[str, float]) -> dict[str, float]:
@@ -31,11 +31,15 @@ def summarise(totals: Mapping[str, float]) -> dict[str, float]:
 
 
 def raised(levels: Mapping[str, float], summary: Mapping[str, float], rise: float) -> dict[str, float]:
-    """Each level, `rise` higher if the policy copes with it, and at most 1."""
+    """Each level, `rise` higher if the policy copes with it, within 0 to 1.
+
+    Shoves also ease off again: one that always topples the robot teaches nothing.
+    """
     copes = {
         "speed": summary["tracking_error"] < _COPING_ERROR,
         "thrift": summary["tracking_error"] < _COPING_ERROR,
         "push": summary["falls_per_shove"] < _COPING_FALLS,
         "terrain": summary["terrain_error"] < _COPING_ERROR,
     }
-    return {name: min(1.0, levels[name] + rise * copes[name]) for name in LEVELS}
+    changes = {name: rise if copes[name] else -rise * (name == "push") for name in LEVELS}
+    return {name: min(max(levels[name] + changes[name], 0.0), 1.0) for name in LEVELS}
