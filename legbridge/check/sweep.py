@@ -5,12 +5,14 @@ from __future__ import annotations
 import dataclasses
 import math
 from concurrent.futures import Executor, Future
-from typing import Any, Callable, Sequence
+from dataclasses import dataclass
+from itertools import chain
+from typing import Any, Iterable, Mapping, Sequence
 
 import numpy as np
 from tqdm import tqdm
 
-from legbridge.check import jobs, scripts, verdict
+from legbridge.check import jobs, verdict
 from legbridge.check.axes import AXES, Axis
 from legbridge.check.episode import Episode, Subject
 from legbridge.check.findings import Combination, Finding, Margin, Result
@@ -23,6 +25,18 @@ from legbridge.files.policy import Policy
 from legbridge.sim.joints import JointParameters
 
 _MEASURED_AXES = ("delay", "gyro_bias", "accel_bias")  # named alike in a recording's measurements
+_NO_HARDWARE = "No hardware data from your robot went into this verdict: only simulation, and figures from other Go2s."
+
+
+@dataclass(frozen=True)
+class _Runs:
+    """All but the courses and probes are empty if a course was not finished, since margins mean nothing then."""
+
+    courses: list[jobs.Outcome]
+    probes: dict[str, list[jobs.Outcome]]
+    truths: list[jobs.Outcome]
+    trials: dict[str, list[jobs.Trial]]
+    mixes: list[jobs.Outcome]
 
 
 def check(
@@ -32,60 +46,23 @@ def check(
     policy, estimator = Policy.load(subject.policy), Estimator.load(subject.estimator)
     axes, required = _axes(parameters, gap)
     neighbours = Neighbours(policy.contract, parameters.trained_rate)
-    needs_velocity = any(term.name == "base_velocity" for term in policy.contract.observation)
-    futures: list[Future[Any]] = []
+    runs = _run(subject, parameters, pool, neighbours, axes, required)
 
-    def submit(job: Callable[..., Any], *arguments: Any) -> Future[Any]:
-        futures.append(pool.submit(job, subject, *arguments))
-        return futures[-1]
-
-    def seeds(purpose: str, count: int = 1) -> list[int]:
-        return jobs.seeds(parameters.seed, count * parameters.episodes, purpose)
-
-    courses = [submit(jobs.run, jobs.course(seed)) for seed in seeds("course")]
-    probes = {
-        name: [submit(jobs.run, jobs.probe(seed, contract)) for seed in seeds("probe")]
-        for name, contract in neighbours.variants().items()
-    }
-    first_stage = len(futures)
-    searches = {axis.name: submit(jobs.search, axis, required[axis.name], seeds(axis.name)) for axis in axes}
-    truths = [
-        submit(jobs.run, Episode("true velocity", scripts.MEASURED, seed, true_velocity=True))
-        for seed in seeds("course", needs_velocity)
+    measures, limits = _measures(runs), dataclasses.asdict(parameters.limits)
+    margins = {name: _margin(axes[name], required[name], trials) for name, trials in runs.trials.items()}
+    combinations = [Combination(one.episode.title, str(one.failure or "")) for one in runs.mixes]
+    errors = {name: _mean(outcomes, "tracking_error") for name, outcomes in runs.probes.items()}
+    short, thin = verdict.judge_margins(margins)
+    many_mixes, few_mixes = verdict.judge_combinations(combinations, parameters.required.combinations)
+    reasons = [
+        *neighbours.findings(errors, parameters.limits.tracking_error),
+        *[verdict.judge_failure(one.failure) for one in runs.courses if one.failure][:1],
+        *verdict.judge_measures(measures, limits),
+        *short,
+        *many_mixes,
     ]
-    mixes = [submit(jobs.run, jobs.combination(axes, s)) for s in seeds("mix", parameters.combinations * bool(axes))]
-
-    with tqdm(total=len(futures), unit="job", leave=False, disable=None, desc="checking") as bar:
-        for future in futures:
-            future.add_done_callback(lambda _: bar.update())
-        unfinished = next((future.result() for future in courses if future.result().failure), None)
-        if unfinished:  # margins mean nothing then
-            for future in futures[first_stage:]:
-                future.cancel()
-            futures[first_stage:], searches, truths, mixes = [], {}, [], []
-        results = [future.result() for future in futures]
-
-    measures = {} if unfinished else {name: _mean(courses, name) for name in courses[0].result().measures}
-    if truths and not any(future.result().failure for future in truths):
-        measures["estimator_cost"] = measures["tracking_error"] - _mean(truths, "tracking_error")
-    measures = {name: measures[name] for name in MEASURES if name in measures}
-    trials = {name: future.result() for name, future in searches.items()}
-    margins = {axis.name: _margin(axis, required[axis.name], trials[axis.name]) for axis in axes if axis.name in trials}
-    mixed = [future.result() for future in mixes]
-    combinations = [Combination(one.episode.title, str(one.failure or "")) for one in mixed]
-
-    limits = dataclasses.asdict(parameters.limits)
-    errors = {name: _mean(runs, "tracking_error") for name, runs in probes.items()}
-    reasons = neighbours.findings(errors, parameters.limits.tracking_error)
-    reasons += [verdict.judge_failure(unfinished.failure)] if unfinished else verdict.judge_measures(measures, limits)
-    cautions = verdict.judge_gap(gap) + _skipped(parameters)
-    for more_reasons, more_cautions in (
-        verdict.judge_margins(margins),
-        verdict.judge_combinations(combinations, parameters.required.combinations),
-    ):
-        reasons, cautions = reasons + more_reasons, cautions + more_cautions
-
-    runs = [one for found in results for one in (found if isinstance(found, list) else [found])]
+    outcomes = [*runs.courses, *chain(*runs.probes.values()), *runs.truths, *runs.mixes]
+    trials = list(chain(*runs.trials.values()))
     sources = _hardware_sources(parameters, gap)
     result = Result(
         policy=subject.policy,
@@ -93,14 +70,12 @@ def check(
         estimator_sha256=estimator.sha256,
         model=subject.sim.model,
         seed=parameters.seed,
-        episodes=sum(parameters.episodes if isinstance(one, jobs.Trial) else 1 for one in runs),
-        simulated_seconds=sum(one.seconds for one in runs),
+        episodes=len(outcomes) + len(trials) * parameters.episodes,
+        simulated_seconds=sum(one.seconds for one in outcomes) + sum(one.seconds for one in trials),
         reasons=reasons,
-        cautions=cautions,
+        cautions=[*thin, *few_mixes, *verdict.judge_gap(gap), *_skipped(parameters)],
         first_to_fail=verdict.first_to_fail(margins),
-        hardware_data=f"This verdict uses {' and '.join(sources)}."
-        if sources
-        else "No hardware data from your robot went into this verdict: only simulation, and figures from other Go2s.",
+        hardware_data=f"This verdict uses {' and '.join(sources)}." if sources else _NO_HARDWARE,
         uses_hardware_data=bool(sources),
         measures=measures,
         limits=limits,
@@ -108,11 +83,65 @@ def check(
         combinations=combinations,
         gap=gap,
     )
-    failures = [unfinished, *mixed, *trials.get(verdict.weakest(margins) or "", [])]
-    return result, next((one for one in failures if one and one.failure), courses[0].result()).episode
+    worst_first: list[jobs.Outcome | jobs.Trial] = [
+        *runs.courses,
+        *chain(*(runs.trials[reason.name] for reason in short)),
+        *runs.mixes,
+        *runs.trials.get(verdict.weakest(margins) or "", []),
+    ]
+    return result, next((one for one in worst_first if one.failure), worst_first[0]).episode
 
 
-def _axes(parameters: CheckParameters, gap: Gap | None) -> tuple[list[Axis], dict[str, float]]:
+def _run(
+    subject: Subject,
+    parameters: CheckParameters,
+    pool: Executor,
+    neighbours: Neighbours,
+    axes: Mapping[str, Axis],
+    required: Mapping[str, float],
+) -> _Runs:
+    def seeds(purpose: str, count: int = 1) -> list[int]:
+        return jobs.seeds(parameters.seed, count * parameters.episodes, purpose)
+
+    def start(episodes: Iterable[Episode]) -> list[Future[jobs.Outcome]]:
+        return [pool.submit(jobs.run, subject, episode) for episode in episodes]
+
+    def collect(futures: Iterable[Future[jobs.Outcome]]) -> list[jobs.Outcome]:
+        return [future.result() for future in futures]
+
+    needs_velocity = any(term.name == "base_velocity" for term in neighbours.contract.observation)
+    courses = start(map(jobs.course, seeds("course")))
+    probes = {
+        name: start(jobs.probe(seed, contract) for seed in seeds("probe"))
+        for name, contract in neighbours.variants().items()
+    }
+    searches = {name: pool.submit(jobs.search, subject, axes[name], required[name], seeds(name)) for name in axes}
+    truths = start(map(jobs.on_true_velocity, seeds("course", needs_velocity)))
+    mixes = start(jobs.combination(list(axes.values()), s) for s in seeds("mix", parameters.combinations * bool(axes)))
+
+    optional: list[Future[Any]] = [*searches.values(), *truths, *mixes]
+    futures = [*courses, *chain(*probes.values()), *optional]
+    with tqdm(total=len(futures), unit="job", leave=False, disable=None, desc="checking") as bar:
+        for future in futures:
+            future.add_done_callback(lambda _: bar.update())
+        if any(outcome.failure for outcome in collect(courses)):
+            for future in optional:
+                future.cancel()
+            searches, truths, mixes = {}, [], []
+        trials = {name: future.result() for name, future in searches.items()}
+        probed = {name: collect(started) for name, started in probes.items()}
+        return _Runs(collect(courses), probed, collect(truths), trials, collect(mixes))
+
+
+def _measures(runs: _Runs) -> dict[str, float]:
+    """Means over the courses, in the order of `MEASURES`; none if one failed."""
+    found = {name: _mean(runs.courses, name) for name in MEASURES}
+    if runs.truths:
+        found["estimator_cost"] = found["tracking_error"] - _mean(runs.truths, "tracking_error")
+    return {name: value for name, value in found.items() if not math.isinf(value)}
+
+
+def _axes(parameters: CheckParameters, gap: Gap | None) -> tuple[dict[str, Axis], dict[str, float]]:
     """The axes to sweep, and the level required of each. What a recording shows raises both."""
     axes = {name: AXES[name] for name in parameters.axes}
     required = dataclasses.asdict(parameters.required)
@@ -122,12 +151,12 @@ def _axes(parameters: CheckParameters, gap: Gap | None) -> tuple[list[Axis], dic
             required[one.name] = max(required[one.name], level)
             if level > axes[one.name].real:
                 axes[one.name] = dataclasses.replace(axes[one.name], real=level, ground="measured in your recording")
-    return list(axes.values()), required
+    return axes, required
 
 
-def _mean(runs: Sequence[Future[jobs.Outcome]], name: str) -> float:
+def _mean(runs: Sequence[jobs.Outcome], name: str) -> float:
     """Infinite if any run failed."""
-    return float(np.mean([run.result().measures.get(name, math.inf) for run in runs]))
+    return float(np.mean([run.measures.get(name, math.inf) for run in runs]))
 
 
 def _margin(axis: Axis, required: float, trials: Sequence[jobs.Trial]) -> Margin:

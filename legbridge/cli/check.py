@@ -66,8 +66,9 @@ def run(arguments: argparse.Namespace) -> int:
         gap = measure_gap(recording, spec, estimator, policies[0].contract.provenance)
         if not is_quiet:
             print(summary.gap_text(gap), end="\n\n", flush=True)
+    gaps = gap, gap and gap.without_ranges()
     with process_pool() as pool:
-        results, worst = zip(*(check(subject, parameters, pool, gap) for subject in subjects))
+        results, worst = zip(*(check(subject, parameters, pool, one) for subject, one in zip(subjects, gaps)))
     print(summary.as_json(results) if is_quiet else summary.text(results) + "\n", end="", flush=True)
     if arguments.json and not is_quiet:
         write_atomically(arguments.json, summary.as_json(results))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Mapping, Tuple
 
 import mujoco
@@ -67,6 +67,10 @@ class Gap:
     """Empty when the robot is carried, since the IMU then drives the replay."""
     measurements: list[Measurement]
     notes: list[str]
+
+    def without_ranges(self) -> Gap:
+        """For another bundle than the one whose training ranges were used."""
+        return replace(self, measurements=[replace(one, trained=None, standing="unknown") for one in self.measurements])
 
 
 def measure_gap(
