@@ -8,7 +8,7 @@ import math
 import numpy as np
 
 from legbridge.core.errors import InputError
-from legbridge.core.leg_filter import LONGEST_INTERVAL, LegFilter
+from legbridge.core.leg_filter import LARGEST_READING, LONGEST_INTERVAL, LegFilter
 from legbridge.core.model import Model
 from legbridge.core.robot import GO2, GRAVITY
 from legbridge.core.state import Estimate, RobotState
@@ -66,7 +66,8 @@ class Sampler:
             self._dt, self._impulse = dt, (x, y, z)
             return None
         self._dt, self._impulse = 0.0, (0.0, 0.0, 0.0)
-        unit = state.quaternion / (math.hypot(*state.quaternion.tolist()) or math.nan)
+        length = math.hypot(*state.quaternion.tolist())
+        unit = state.quaternion / (length if 0.5 < length < 2 else math.nan)
         fields = ((dt, period, x / dt, y / dt, z / dt), unit, state.gyro, state.accel, state.q, state.dq, state.tau)
         return np.concatenate(fields, dtype=np.float32)[None]
 
@@ -117,7 +118,7 @@ class LearnedEstimator:
     def _step(self, sample: np.ndarray, state: RobotState) -> Estimate | None:
         output, self._state = self._session.run(["estimate", "next_state"], {"sample": sample, "state": self._state})
         numbers = output[0].tolist()
-        if not math.hypot(*numbers) < LARGEST_OUTPUT:
+        if not (math.hypot(*numbers) < LARGEST_OUTPUT and np.abs(sample).max() < LARGEST_READING):
             return None
         self._velocity, self._bias, self._gyro = numbers[:3], numbers[11:], state.gyro.tolist()
         values = np.array(numbers)

@@ -62,9 +62,9 @@ def align(samples: Samples, estimated: np.ndarray) -> tuple[np.ndarray, str]:
         return _at(reference.time, readings[0].velocity, motion.time), f"{reference.source}, {readings[0].words}"
 
     few = _Motion(*(array[:: 1 + len(estimated) // _FITTED_ROWS] for array in motion))
-    options = []
+    options, either = [], (False, True)
     for rank, reading in enumerate(readings):
-        for delay, turned, moved in itertools.product((0, _delay(reference, reading, few)), *[(False, True)] * 2):
+        for delay, turned, moved in itertools.product((0, _delay(reference, reading, few)), either, either):
             misfit = _misfit(_as_base(reference, reading, few, delay, turned, moved)[0], few.velocity)
             penalty = _PENALTY[reference.frame] ** (bool(rank) + bool(delay) + turned + moved)
             options.append((misfit * penalty, rank, delay, turned, moved))
@@ -131,9 +131,11 @@ def _as_base(
             turn = Rotation.align_vectors(*pairs, np.append(weight, faint))[0]
             velocity = turn.apply(velocity)
         if moved:
-            weighted = lever * weight[:, None, None]
-            normal = np.einsum("nij,nik->jk", weighted, lever) + 1e-3 * known.sum() * np.eye(3)
-            origin = np.linalg.solve(normal, np.einsum("nij,ni->j", weighted, velocity - motion.velocity))
+            # The estimate's scale is fitted too, and dropped: in a curve it would pass for an origin.
+            terms = np.dstack([lever, motion.velocity])
+            weighted = terms * weight[:, None, None]
+            normal = np.einsum("nij,nik->jk", weighted, terms) + 1e-3 * known.sum() * np.eye(4)
+            origin = np.linalg.solve(normal, np.einsum("nij,ni->j", weighted, velocity - motion.velocity))[:3]
         velocity = velocity - lever @ origin
         weight = known / (1 + np.square((velocity - motion.velocity) / _OUTLIER).sum(1))
     words = [f"axes turned by {np.degrees(turn.magnitude()):.1f} degrees"] * turned
@@ -158,10 +160,14 @@ def _at(time: np.ndarray, values: np.ndarray, wanted: np.ndarray) -> np.ndarray:
 
 
 def _misfit(velocity: np.ndarray, estimated: np.ndarray) -> float:
-    squares = np.square(velocity - estimated).sum(1)
-    squares = squares[np.isfinite(squares)]
-    # A floor, so that perfect data still takes the plainest reading.
-    return float(np.minimum(squares, _OUTLIER**2).mean()) + 1e-6 if len(squares) >= _FEWEST_ROWS else np.inf
+    """The mean square difference, but for outliers and a modest error of scale."""
+    known = np.isfinite(velocity[:, 0])
+    if known.sum() < _FEWEST_ROWS:
+        return np.inf
+    velocity, estimated = velocity[known], estimated[known]
+    scale = np.clip(np.vdot(velocity, estimated) / (np.vdot(estimated, estimated) + 1e-9), 0.8, 1.25)
+    squares = np.square(velocity - scale * estimated).sum(1)
+    return float(np.minimum(squares, _OUTLIER**2).mean()) + 1e-6  # so that perfect data takes the plainest reading
 
 
 def _rotations(quaternions: np.ndarray) -> np.ndarray:

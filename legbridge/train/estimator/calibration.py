@@ -15,7 +15,7 @@ from legbridge.core.estimator import LearnedEstimator
 from legbridge.core.leg_filter import LONGEST_INTERVAL
 from legbridge.files.estimator import Estimator
 from legbridge.logs.align import align
-from legbridge.logs.replay import score, scored_rows
+from legbridge.logs.replay import score
 from legbridge.logs.samples import Samples
 from legbridge.train.estimator.file import export_network, load_network
 from legbridge.train.estimator.fitting import WINDOW, Windows, descend, losses
@@ -26,9 +26,10 @@ from legbridge.train.soap import Soap
 _log = logging.getLogger(__name__)
 UPDATES = 160
 _LONGEST_FIT = 60.0  # s; on a slow machine the schedule is squeezed into this
-_LANES = 24
+_LANES = 32
 _BLOCK, _HELD_EVERY = 1.7, 4  # s; every fourth block is held back, so that both parts see the same kinds of motion
 _WALKING, _LEAST_WALKING = 0.15, 5.0  # m/s; s
+_LOST_STD = 0.2  # m/s; above it the robot is off its feet, where the estimator should stay unsure
 _ROBOT_RATE, _NETWORK_RATE = 2e-3, 2e-4
 _ROBOT_ANCHOR, _NETWORK_ANCHOR = 10.0, 1.0
 """The price of a squared change of weight, times the seconds of walking: a short recording moves them little."""
@@ -47,26 +48,30 @@ class Calibration(NamedTuple):
 class _Recording:
     def __init__(self, samples: Samples, estimator: LearnedEstimator) -> None:
         self.samples = samples = _without_repeats(samples)
-        self.before = self.estimates(estimator)
+        self.before, std = self.estimates(estimator)
         try:
             self.truth, description = align(samples, self.before)
         except InputError as error:
             remedy = "Calibration needs motion capture, an odometry topic, or sport mode's velocity"
             raise InputError(f"{samples.path}: {error}. {remedy}") from None
         _log.info("%s: %s", samples.path, description)
-        scored, held = scored_rows(samples.time, self.truth), samples.time // _BLOCK % _HELD_EVERY == _HELD_EVERY - 2
+        scored = np.isfinite(self.truth[:, 0]) & (std.max(1) < _LOST_STD)
+        held = samples.time // _BLOCK % _HELD_EVERY == _HELD_EVERY - 2
         self.fitted, self.held = scored & ~held, scored & held
 
     def estimates(self, estimator: LearnedEstimator) -> np.ndarray:
+        """Velocities and their standard deviations, shape (2, n, 3)."""
         estimator.reset()
-        return np.array([estimator.update(state).velocity for state in self.samples.states()])
+        return np.array([(one.velocity, one.std) for one in map(estimator.update, self.samples.states())]).swapaxes(
+            0, 1
+        )
 
     def seconds(self, rows: np.ndarray, walking: bool = False) -> float:
         periods = np.diff(self.samples.time, prepend=self.samples.time[0]).clip(max=LONGEST_INTERVAL)
         return float(periods[rows & (np.linalg.norm(self.truth, axis=1) >= _WALKING * walking)].sum())
 
     def streams(self) -> list[np.ndarray]:
-        """As in training, but with no contacts known, and a last column that is 1 for the rows to fit."""
+        """As in training, but with no contacts known, and with only the rows to fit marked as healthy."""
         s = self.samples
         assert s.quaternion is not None
         unit = s.quaternion / np.linalg.norm(s.quaternion, axis=1, keepdims=True).clip(1e-9)
@@ -87,8 +92,8 @@ def calibrate(logs: Sequence[Samples], start: str | Path | None = None) -> Calib
     streams = [stream for one in recordings for stream in one.streams()]
     if walking < _LEAST_WALKING or not streams or not any(one.seconds(one.held, walking=True) for one in recordings):
         raise InputError(
-            f"{', '.join(samples.path for samples in logs)}: only {walking:.1f} s of unbroken walking with a reference; "
-            "record half a minute or more, forwards, backwards, sideways and turning"
+            f"{', '.join(samples.path for samples in logs)}: only {walking:.1f} s of unbroken walking with a "
+            "reference; record half a minute or more, forwards, backwards, sideways and turning"
         )
     _fit(network, streams, walking)
 
@@ -98,7 +103,7 @@ def calibrate(logs: Sequence[Samples], start: str | Path | None = None) -> Calib
     }
     content = export_network(network, provenance)
     adapted = LearnedEstimator(content)
-    held = [np.stack([one.truth, one.before, one.estimates(adapted)])[:, one.held] for one in recordings]
+    held = [np.stack([one.truth, one.before, one.estimates(adapted)[0]])[:, one.held] for one in recordings]
     truth, before, after = np.concatenate(held, axis=1)
     seconds = sum(one.seconds(one.held) for one in recordings)
     return Calibration(content, score(before, truth).planar, score(after, truth).planar, seconds)
@@ -119,7 +124,7 @@ def _fit(network: EstimatorNetwork, streams: list[np.ndarray], walking: float) -
         if progress >= 1:
             break
         estimates, targets = windows.advance()
-        terms = losses(estimates, targets[..., :-1])
+        terms = losses(estimates, targets)
         misfit = ((terms["velocity"] + terms["std"]) * targets[..., -1]).mean()
         drift = sum(price * (weights - start).square().sum() for weights, start, price in anchors)
         descend(optimiser, misfit + drift / walking, progress)

@@ -16,6 +16,7 @@ from legbridge.train.estimator.sensors import TARGET_SIZES
 WINDOW = 24  # steps that a gradient reaches back
 _SMALL_ERROR, _LARGE_ERROR = 0.003, 0.03  # m/s: the loss is square below the first and logarithmic above the second
 _LARGE_DRIFT = 0.015  # m/s, likewise for a window's mean error, which is what odometry adds up
+_FAULTY_WEIGHT = 0.1  # in the std's loss: a fault that cannot be seen should not make every robot doubt itself
 _LOST_STD = 0.3  # m/s, the least that a robot off its feet admits to, however still it happens to be
 _WARM_UP, _COOL_DOWN = 0.02, 0.7  # shares of a run
 _LARGEST_GRADIENT = 1.0
@@ -60,14 +61,14 @@ class Windows:
 def losses(estimates: Tensor, targets: Tensor) -> dict[str, Tensor]:
     """The terms whose sum is minimised, each of shape (steps, lanes)."""
     velocity, std, contacts, _, _ = estimates.split(list(ESTIMATE_FIELDS.values()), -1)
-    truth, touching, lost = targets.split(TARGET_SIZES, -1)
+    truth, touching, lost, healthy = targets.split(TARGET_SIZES, -1)
     errors = velocity - truth
     # Student's t with eight degrees of freedom: slips give the errors heavy tails.
-    surprise = std.log() + 4.5 * torch.log1p((errors.detach().square() + lost * _LOST_STD**2) / std.square() / 7.5)
+    surprise = std.log() + 4.5 * torch.log1p((errors.detach().square() + lost * _LOST_STD**2) / std.square() / 8)
     return {
         "velocity": torch.log1p(_size(errors) / _LARGE_ERROR),
         "drift": 0.4 * torch.log1p(_size(errors.mean(0, keepdim=True)) / _LARGE_DRIFT).expand(len(errors), -1),
-        "std": 0.04 * surprise.mean(-1),
+        "std": 0.1 * (surprise * (healthy + _FAULTY_WEIGHT)).mean(-1),
         "contacts": 0.4 * (contacts - touching).square().mean(-1),
     }
 
@@ -90,7 +91,7 @@ def descend(optimiser: torch.optim.Optimizer, loss: Tensor, progress: float) -> 
 def figures(estimates: Tensor, targets: Tensor) -> dict[str, float]:
     """How well it does while the robots are on their feet."""
     velocity, std, contacts, _, _ = estimates.detach().split(list(ESTIMATE_FIELDS.values()), -1)
-    truth, touching, lost = targets.split(TARGET_SIZES, -1)
+    truth, touching, lost, _ = targets.split(TARGET_SIZES, -1)
     errors, up = (velocity - truth).abs(), lost[..., 0] == 0
     return {
         "planar_error": errors[up][:, :2].norm(dim=-1).mean().item(),

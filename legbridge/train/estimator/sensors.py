@@ -9,14 +9,16 @@ from scipy.signal import lfilter
 
 from legbridge.core.estimator import sample_is_due
 from legbridge.core.robot import GO2
-from legbridge.core.rotations import quaternion_product
+from legbridge.core.rotations import quaternion_product, rotation_matrix
 from legbridge.train.estimator.rollout import Rollout
 from legbridge.train.estimator.world import PERIOD
 
-TARGET_SIZES = [3, 4, 1]
-"""What follows the sample in each row of a stream: velocity, contacts, and 1 if the robot is off its feet."""
+TARGET_SIZES = [3, 4, 1, 1]
+"""What follows the sample in each row of a stream: velocity, contacts, 1 if the robot is off its feet, and 1 if
+its sensors are healthy."""
 _HEALTHY = 0.4  # the share of robots whose sensors have only noise and bias
 _STRIDES = ((1,), (1,), (1, 2, 3, 4, 5, 7, 8, 10), (10,))  # per stream, how many states apart its readings may be
+_SLIDING = 0.1  # the share of streams with a long slide, which the simulated grounds seldom give
 _AIRBORNE = 0.3  # s without contact, which no stride lasts
 
 
@@ -26,7 +28,7 @@ def streams(rng: np.random.Generator, rollout: Rollout) -> Iterator[np.ndarray]:
         for strides in _STRIDES:
             start = rng.choice([0, rng.integers(length // 8)])
             truth = Rollout(*(array[start:length, robot] for array in rollout[:-1]), rollout.lengths)
-            yield _read(rng, truth, rng.choice(strides))
+            yield _read(rng, _sliding(rng, truth) if rng.random() < _SLIDING else truth, rng.choice(strides))
 
 
 def thin(time: np.ndarray, readings: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -41,6 +43,18 @@ def thin(time: np.ndarray, readings: np.ndarray) -> tuple[np.ndarray, np.ndarray
     periods = np.diff(time, prepend=time[0])[:, None]
     dt, impulse = np.diff(time[rows])[:, None], np.diff(np.cumsum(readings[:, 7:10] * periods, 0)[rows], axis=0)
     return np.array(rows[1:], int), np.column_stack([dt, periods[rows[1:]], impulse / dt, readings[rows[1:]]])
+
+
+def _sliding(rng: np.random.Generator, truth: Rollout) -> Rollout:
+    """The same motion of the legs, while the whole robot gathers speed over the ground and loses it again."""
+    time, bearing = np.arange(len(truth.q)) * PERIOD, rng.uniform(0, 2 * np.pi)
+    gathering, stopping = np.exp(rng.uniform(np.log([0.6, 1.0]), np.log([3.0, 6.0])))  # m/s^2
+    start, duration = rng.uniform(0.15, 0.7) * time[-1], rng.uniform(0.5, 2.5) / gathering
+    slowing = gathering * duration - stopping * (time - start - duration)
+    speed = np.minimum(gathering * (time - start), slowing).clip(0)[:, None]
+    direction = np.array([np.cos(bearing), np.sin(bearing), rng.normal(0, 0.1)]) @ rotation_matrix(truth.quaternion)
+    acceleration = np.diff(speed, axis=0, prepend=0) / PERIOD
+    return truth._replace(velocity=truth.velocity + speed * direction, accel=truth.accel + acceleration * direction)
 
 
 def _read(rng: np.random.Generator, truth: Rollout, stride: int) -> np.ndarray:
@@ -94,7 +108,9 @@ def _read(rng: np.random.Generator, truth: Rollout, stride: int) -> np.ndarray:
     time = kept * PERIOD + rng.uniform(-1, 1, len(kept)) * fault(0.0004)
     rows, samples = thin(time, np.column_stack([quaternion, gyro, accel, q, dq, tau]))
     airborne = lfilter(np.ones(round(_AIRBORNE / PERIOD)), 1, truth.contacts.sum(1)) == 0
-    targets = np.column_stack([truth.velocity, truth.contacts, airborne | (truth.lying[:, 0] > 0)])
+    targets = np.column_stack(
+        [truth.velocity, truth.contacts, airborne | (truth.lying[:, 0] > 0), np.full(count, healthy)]
+    )
     return np.column_stack([samples, targets[kept[rows]]]).astype(np.float32)
 
 
