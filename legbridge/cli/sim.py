@@ -71,7 +71,7 @@ def run(arguments: argparse.Namespace) -> int:
     with Processes(nodes, environment) as processes, ros_context() as context:
         observer = Observer(context, options.namespace, arguments.command, keep_truth=bool(record))
         if sys.stdout.isatty():
-            observer.every(0.1, lambda: _show(observer.status_line()[: shutil.get_terminal_size().columns - 1], ""))
+            observer.every(0.1, lambda: _show(observer.status_line(shutil.get_terminal_size().columns), ""))
         else:
             observer.every(1.0, lambda: _show(observer.status_line()) if observer.elapsed else None)
         while not (stop.received or observer.is_over(arguments.duration) or processes.over()):

@@ -9,15 +9,14 @@ from legbridge.core.events import Event, Level
 from legbridge.core.gait import Gait
 from legbridge.core.guards import Guards
 from legbridge.core.limits import STILL, MotorLimits
-from legbridge.core.modes import Action, Mode, Reply
+from legbridge.core.modes import ON_POLICY, Action, Mode, Reply
 from legbridge.core.operator import Operator
 from legbridge.core.policy import BundlePolicy
 from legbridge.core.postures import Move, Postures, damping
 from legbridge.core.state import Estimate, MotorCommand, RobotState
 from legbridge.core.takeover import Takeover, TakeoverError
 
-_ON_POLICY = (Mode.WALKING, Mode.STOPPING)
-_STIFF = (*_ON_POLICY, Mode.STANDING, Mode.RISING, Mode.LOWERING)
+_STIFF = (*ON_POLICY, Mode.STANDING, Mode.RISING, Mode.LOWERING)
 _REPEAT_TIME = 1.0  # s within which the same answer to the operator is logged once
 
 
@@ -59,7 +58,7 @@ class Controller:
 
     @property
     def runs_policy(self) -> bool:
-        return self.mode in _ON_POLICY or (self.parameters.shadow and not self.parameters.passive)
+        return self.mode in ON_POLICY or (self.parameters.shadow and not self.parameters.passive)
 
     def tick(self, now: float) -> MotorCommand | None:
         """What to send, or None while the robot is not ours. An unchanged command is the same object."""
@@ -123,7 +122,7 @@ class Controller:
         self._limits.set_parameters(parameters.gains, parameters.limits)
 
     def set_policy(self, now: float, policy: BundlePolicy) -> None:
-        if self.mode in _ON_POLICY or self._then is Action.WALK:
+        if self.mode in ON_POLICY or self._then is Action.WALK:
             raise InputError("the policy cannot change while the robot walks; call stand first")
         self.gait.policy = policy
         self.gait.reset()
@@ -243,7 +242,7 @@ class Controller:
         self._enter(now, Mode.RISING)
 
     def _lower(self, now: float) -> None:
-        if self.mode in _ON_POLICY:
+        if self.mode in ON_POLICY:
             self._enter(now, Mode.STOPPING)
             self._then = Action.LIE_DOWN
         elif self.mode is not Mode.LOWERING:
@@ -277,7 +276,7 @@ class Controller:
     def _enter(self, now: float, mode: Mode) -> None:
         if mode is self.mode:
             return
-        if self.mode in _ON_POLICY and mode not in _ON_POLICY:
+        if self.mode in ON_POLICY and mode not in ON_POLICY:
             self.gait.reset()
         if mode is not Mode.TAKING_OVER:  # which goes on damping a robot that was ready
             self.holding = mode not in (Mode.IDLE, Mode.HANDING_BACK)

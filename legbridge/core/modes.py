@@ -25,6 +25,10 @@ class Mode(Enum):
     """After a reset: still damping, and free to stand or hand back."""
 
 
+ON_POLICY = (Mode.WALKING, Mode.STOPPING)
+"""The modes in which the policy drives the motors."""
+
+
 class Action(Enum):
     """From the highest priority to the lowest. The values are the names of the bridge's services."""
 

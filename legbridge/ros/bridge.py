@@ -17,7 +17,7 @@ from rclpy.parameter import Parameter
 from legbridge.core.bridge_parameters import BridgeParameters
 from legbridge.core.errors import InputError
 from legbridge.core.events import Event, Level, Status
-from legbridge.core.modes import Action, Mode
+from legbridge.core.modes import ON_POLICY, Action, Mode
 from legbridge.core.parameters import flatten
 from legbridge.files.estimator import Estimator
 from legbridge.files.policy import Policy
@@ -36,7 +36,6 @@ from legbridge.wire.standard import decode_string, encode_string, encode_twist
 
 _STALE_COMMAND = 0.05  # s; if the process was paused for longer, the watchdog may have taken over
 _MODE_PERIOD = 0.5  # s; for subscribers that do not ask for the latched message
-_ON_POLICY = (Mode.WALKING, Mode.STOPPING)
 _EVENTS = topics.Topic("~/events", "std_msgs/String", "In recordings only: each line of the log.")
 
 
@@ -211,7 +210,7 @@ class BridgeNode(ConfiguredNode[BridgeParameters]):
         self._report([*self._bridge.diagnostics(time.monotonic()), process])
 
     def _follow_trainer(self) -> None:
-        if self._announced and not self._loading and self._bridge.mode not in _ON_POLICY:
+        if self._announced and not self._loading and self._bridge.mode not in ON_POLICY:
             path, self._announced = self._announced, ""
             self.set_parameters([Parameter("policy", value=path)])
 
@@ -219,7 +218,7 @@ class BridgeNode(ConfiguredNode[BridgeParameters]):
         if self._loading:
             raise InputError("a policy is being loaded; try again")
         if "policy" in changed:  # also to the same path, since the file may be new
-            if self._bridge.mode in _ON_POLICY:  # refused unread, since reading it would disturb the gait
+            if self._bridge.mode in ON_POLICY:  # refused unread, since reading it would disturb the gait
                 raise InputError("no policy is loaded while the robot walks; call stand first")
             policy = self._load(settings.policy)
             self._bridge.set_policy(policy)

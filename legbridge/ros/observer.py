@@ -10,14 +10,14 @@ from diagnostic_msgs.msg import DiagnosticArray
 from rclpy.context import Context
 from std_srvs.srv import Trigger
 
-from legbridge.core.modes import Action, Mode
+from legbridge.core.modes import ON_POLICY, Action, Mode
 from legbridge.ros import topics
 from legbridge.ros.node import Node
 from legbridge.ros.velocity_input import VelocityInput
 from legbridge.wire import cdr
 from legbridge.wire.standard import decode_odometry, decode_string, encode_twist
 
-_UPRIGHT = (Mode.STANDING.value, Mode.WALKING.value, Mode.STOPPING.value)
+_UPRIGHT = [mode.value for mode in (Mode.STANDING, *ON_POLICY)]
 _SETTLING = 2.0  # s of each walk that the means leave out, unless it was no longer
 _COMMAND_LIFE = 0.5  # s for which someone else's cmd_vel is shown
 _PATIENCE = 10.0  # s from the first state until the robot should walk
@@ -124,9 +124,14 @@ class Observer(Node):
         if self._plan and self._mode == self._plan[0][1].value and self.elapsed > 0.2:
             self._call = self._callers[self._plan[0][0]].call_async(Trigger.Request())
 
-    def status_line(self) -> str:
-        rows = (f"{name} {vx:+.2f} {vy:+.2f} {wz:+.2f}" for name, (vx, vy, wz) in zip(_ROWS, self._smooth))
-        return f"{self.elapsed:5.1f} s  {self._mode:<12} {'  '.join(rows)}"
+    def status_line(self, columns: int = 120) -> str:
+        """Each row's vx, vy and yaw rate, in fewer than `columns` characters."""
+        commanded, true, estimated = (" ".join(f"{value:+.2f}" for value in row) for row in self._smooth)
+        line = f"{self.elapsed:5.1f} s  {self._mode:<12} commanded {commanded}  true {true}  estimated {estimated}"
+        if len(line) >= columns:
+            commanded = " ".join(f"{value:+.1f}" for value in self._smooth[0])
+            line = f"{self.elapsed:3.0f}s {self._mode:<8} cmd {commanded}  true {true}  est {estimated}"
+        return line[: columns - 1]
 
     def trouble(self) -> str:
         """What went wrong, or nothing."""

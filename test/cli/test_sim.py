@@ -1,8 +1,10 @@
 """`legbridge sim` from end to end, over DDS."""
 
+import os
 import re
 import signal
 import time
+from pathlib import Path
 
 import pytest
 from ros_harness import PATIENT, descendants, is_running, legbridge, private_network
@@ -26,6 +28,12 @@ def simulate(tmp_path):
         for process in started:
             process.kill()
             process.communicate()
+
+
+def udp_addresses(pid):
+    own = {os.readlink(path) for path in Path(f"/proc/{pid}/fd").iterdir()}
+    rows = [row.split() for row in Path(f"/proc/{pid}/net/udp").read_text().splitlines()[1:]]
+    return {row[1].partition(":")[0] for row in rows if f"socket:[{row[9]}]" in own}
 
 
 def means(output):
@@ -74,10 +82,11 @@ def test_a_fall_is_a_failure(simulate):
 
 @pytest.mark.dds
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
-def test_no_process_outlives_the_command(simulate, number):
+def test_the_nodes_stay_on_loopback_and_do_not_outlive_the_command(simulate, number):
     process = simulate()
     assert any(" idle " in line and "commanded" in line for line in process.stdout)
     nodes = descendants(process.pid)
+    assert {address for pid in (process.pid, *nodes) for address in udp_addresses(pid)} == {"0100007F"}  # 127.0.0.1
     process.send_signal(number)
     output = process.communicate(timeout=30)[0]
     time.sleep(0.2)

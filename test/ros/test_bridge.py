@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import subprocess
 import time
 from contextlib import ExitStack
 
@@ -21,10 +22,12 @@ from legbridge.core.modes import Action
 from legbridge.files.resources import shipped
 from legbridge.ros.messages import message_type
 from legbridge.ros.node import Node
+from legbridge.ros.processes import start_node
 from legbridge.sim.go2 import SimulatedGo2
 from legbridge.wire import cdr
 from legbridge.wire.definitions import ros_name
 from legbridge.wire.lowcmd import decode_lowcmd
+from legbridge.wire.standard import encode_twist
 
 pytestmark = pytest.mark.dds
 
@@ -123,6 +126,29 @@ def test_cmd_vel_works_in_either_type_and_expires(rig):
         operator.wait(lambda: command(operator) == 0.4)
     operator.wait(lambda: command(operator) == 0)
     assert operator.mode in ("walking", "stopping", "standing")
+
+
+def test_a_malformed_cmd_vel_moves_nothing(rig):
+    operator = rig.operator
+    operator.walk()
+    publisher = operator.create_publisher(Twist, "cmd_vel", 1)
+    operator.wait(publisher.get_subscription_count)
+    for data in (encode_twist((1.0, 0, 0))[:20], encode_twist((np.nan, 0, 0))):
+        publisher.publish(data)
+        operator.pause(0.25)
+        assert (command(operator), operator.mode) == (0, "walking")
+    operator.destroy_publisher(publisher)
+
+
+@pytest.mark.parametrize(
+    ("assignment", "message"),
+    [(f"policy:={__file__}", "not a readable ONNX model"), ("rate:=5", "rate must be from 100 to 1000 Hz")],
+    ids=["damaged model", "out of range"],
+)
+def test_a_node_refuses_bad_input_with_one_message(rig, assignment, message):
+    node = start_node("bridge", ["--ros-args", "-p", assignment], {}, stderr=subprocess.PIPE, text=True)
+    errors = node.communicate(timeout=60)[1]
+    assert node.returncode == 2 and errors.count("\n") == 1 and message in errors
 
 
 def test_an_announced_bundle_is_loaded_once_the_robot_stands(rig, tmp_path):

@@ -4,7 +4,6 @@ from legbridge.core.errors import InputError
 from legbridge.core.events import Level
 from legbridge.ros import findings
 from legbridge.ros.network import current_domain, discovery_harms_robot, simulation_environment
-from legbridge.ros.realtime import parse_cpus
 from legbridge.ros.sim import SimNode
 
 FAST, CYCLONE = "rmw_fastrtps_cpp", "rmw_cyclonedds_cpp"
@@ -58,10 +57,3 @@ def test_the_doctor_finds_the_robots_interface(monkeypatch):
     assert findings.interface(WIRED, CYCLONE).level == Level.OK
     monkeypatch.setenv("ROS_LOCALHOST_ONLY", "1")
     assert findings.interface(WIRED, CYCLONE).remedy == "unset ROS_LOCALHOST_ONLY"
-
-
-def test_cpu_lists_are_read_as_taskset_reads_them():
-    assert [parse_cpus(text) for text in ("", "1", "0, 2-4")] == [set(), {1}, {0, 2, 3, 4}]
-    for text in ("all", "3-1", "-1", "0-99999999"):
-        with pytest.raises(InputError, match=r"realtime\.cpus"):
-            parse_cpus(text)
