@@ -3,7 +3,7 @@
 trainer:
   ros__parameters:
     format_version: 1
-    num_envs: 512  # Robots simulated at once, per process. Try 4096 on a GPU.
+    num_envs: 768  # Robots simulated at once, per process. Try 4096 on a GPU.
     steps: 20000000  # Policy steps to train for, over all robots and processes.
     device: "auto"  # auto takes a GPU if one works.
     backend: "auto"  # auto is warp on a GPU and mjbatch on a CPU.
@@ -78,6 +78,7 @@ trainer:
     # Weights per step.
     reward:
       body_height: 0.3  # m. Wanted height of the base above the feet's ground.
+      splay: 0.1  # rad. Wanted outward angle of the hips. A wide stance resists shoves.
       foot_lift: 0.06  # m. Wanted height of a foot in mid-swing.
       alive: 1.0  # For each step without a fall.
       tracking: 2.5  # For the commanded velocity.
@@ -91,7 +92,7 @@ trainer:
       tilt: 8.0  # Against leaning relative to the ground.
       sway: 0.04  # Against roll rate, pitch rate and bounce.
       height: 60.0  # Against a base above or below its wanted height.
-      posture: 0.4  # Against splayed hips, and against any odd pose while standing.
+      posture: 0.8  # Against hips away from their splay, and against any odd pose while standing.
       joint_limits: 5.0  # Against joints near their stops.
 
     # The learning algorithm.
@@ -106,7 +107,7 @@ trainer:
       learning_rate: 0.001  # At the start; it then follows the KL target.
       kl: 0.02  # Wanted change of the policy per iteration, at the start.
       final_kl: 0.006  # The same at the end.
-      entropy: 0.003  # Pay for exploring; it fades to nothing by the end.
+      entropy: 0.005  # Pay for exploring; it fades to nothing by the end.
       noise: 0.4  # Standard deviation of actions at the start.
       critic_warm_up: 30  # Iterations in which fine-tuning leaves the policy as it is.
 

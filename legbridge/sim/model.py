@@ -13,6 +13,7 @@ from legbridge.core.robot import FORE, GO2, GRAVITY, JOINT_NAMES, LEFT, LEGS, Li
 from legbridge.sim.joints import JointParameters, twelve
 
 FOOT_FRICTION = 0.8  # assumed: rubber on a hard floor
+_LIMB_FRICTION = 0.4  # assumed: a plastic shell
 ROBOT, GROUND = 1, 2  # contact type bits: the robot touches the ground, never itself
 COLLISION_GROUP = 3  # hidden by default in MuJoCo's viewers
 _THIGH_RADIUS, _CALF_RADIUS = 0.017, 0.012  # m; the limbs' thickness in Unitree's collision shapes
@@ -60,6 +61,7 @@ def _add_leg(base: mujoco.MjsBody, robot: Quadruped, index: int) -> list[mujoco.
     shapes = ((thigh, _THIGH_RADIUS, robot.thigh_length), (calf, _CALF_RADIUS, 0.8 * robot.calf_length))
     for body, radius, length in shapes:
         _add_shape(body, f"{body.name}_shape", _GEOM.mjGEOM_CAPSULE, size=[radius, 0, 0], fromto=[0] * 5 + [-length])
+        body.geoms[-1].friction[0] = _LIMB_FRICTION
     _add_shape(calf, leg, _GEOM.mjGEOM_SPHERE, size=[robot.foot_radius, 0, 0], pos=[0, 0, -robot.calf_length])
     return [hip, thigh, calf]
 

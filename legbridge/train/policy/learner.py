@@ -72,7 +72,8 @@ class Learner:
             for _ in range(settings.horizon):
                 step = self.environment.step(ppo.act(self._observation))
                 self._observation = self._views(step.observation, step.privileged)
-                ppo.process_env_step(self._observation, self.credited(step), step.fell | step.timed_out, {})
+                ended = step.fell | step.timed_out | step.surprised
+                ppo.process_env_step(self._observation, self.credited(step), ended, {})
             ppo.compute_returns(self._observation)
         losses, statistics = ppo.update()
         self.iteration += 1
@@ -84,9 +85,12 @@ class Learner:
         }
 
     def credited(self, step: Step) -> torch.Tensor:
-        """The step's reward plus, where time ran out, the value of the state in which it did."""
+        """The step's reward plus, where time ran out, the value of the state in which it did.
+
+        A surprise is treated likewise. No earlier action caused it, so its effect would only be noise in their credit.
+        """
         value = self.ppo.critic.mlp(step.final_privileged)[:, 0]
-        return _REWARD_SCALE * step.reward + self.ppo.gamma * value * step.timed_out
+        return _REWARD_SCALE * step.reward + self.ppo.gamma * value * (step.timed_out | step.surprised)
 
     def state(self) -> dict[str, Any]:
         """Only tensors and plain values, so that it loads with ``weights_only=True``."""

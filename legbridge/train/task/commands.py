@@ -31,8 +31,8 @@ class Commands:
         assign(self.recovery, mask, 0.0)
         assign(self._until_shove, mask, self._draw.uniform(self._episode.push_interval))
 
-    def advance(self, level: torch.Tensor, careful: torch.Tensor) -> None:
-        """Draw a new command where one is due. `level` scales the top speed; `careful` robots stay slow."""
+    def advance(self, level: torch.Tensor, careful: torch.Tensor) -> torch.Tensor:
+        """Draw new commands, and return where. `level` scales the top speed; `careful` robots stay slow."""
         draw, episode = self._draw, self._episode
         self._until_command -= self._period
         due = self._until_command <= 0
@@ -47,6 +47,7 @@ class Commands:
         command = torch.cat([(vx * draw.chance(0.85))[:, None], sideways * draw.chance(0.55, 2)], -1)
         assign(self.command, due, command * ~draw.chance(episode.stop_share, 1))
         assign(self._until_command, due, draw.uniform(episode.hold))
+        return due
 
     def shove(self, level: torch.Tensor, heading: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
         """Each robot's change of planar velocity at this step, shape (robots, 2), and where it was a hard one."""

@@ -50,6 +50,8 @@ class Step:
     reward: torch.Tensor
     fell: torch.Tensor
     timed_out: torch.Tensor
+    surprised: torch.Tensor
+    """Whether a hard shove or a new command came between `final_privileged` and `observation`."""
 
 
 class Environment:
@@ -129,10 +131,11 @@ class Environment:
         command = self.commands.command
         travel = truth.heading + torch.atan2(command[:, 1], command[:, 0])
         self._terrain.follow(self._qpos, travel, self.levels[LEVELS.index("terrain")])
-        self._reset(fell | timed_out)
-        return Step(*self._observe(), final, terms.sum(-1).clamp(min=0), fell, timed_out)
+        surprised = (self._reset(fell | timed_out) | hard) & ~fell
+        return Step(*self._observe(), final, terms.sum(-1).clamp(min=0), fell, timed_out, surprised)
 
-    def _reset(self, mask: torch.Tensor) -> None:
+    def _reset(self, mask: torch.Tensor) -> torch.Tensor:
+        """Start new episodes where `mask` is set, and renew the commands. Returns where there is a new one."""
         draw = self._draw
         pose = self._pose + draw.within(0.1, 12)
         lean = draw.within(0.03, 2)
@@ -149,7 +152,7 @@ class Environment:
         self._terrain.reset(mask, self.levels[LEVELS.index("terrain")])
         self.commands.reset(mask, ~self._terrain.has_blocks)
         uneven = self._terrain.has_blocks | (self._terrain.down[:, 2] > -0.999)
-        self.commands.advance(self.levels[LEVELS.index("speed")], uneven)
+        return self.commands.advance(self.levels[LEVELS.index("speed")], uneven)
 
     def _truth(self) -> Truth:
         rotation, feet = rotation_matrix(self._qpos[:, 3:7]), self._geoms[:, self._feet]
@@ -192,7 +195,9 @@ class Environment:
         return Signals(truth.velocity, truth.gyro, truth.gravity, accel, command, truth.q, truth.dq, action, self._time)
 
     def _privileged(self, truth: Truth, exact: Signals) -> torch.Tensor:
-        kinds = torch.stack([truth.height, self.commands.shoved + self.commands.recovery, self._terrain.has_blocks.float()], -1)
+        kinds = torch.stack(
+            [truth.height, self.commands.shoved + self.commands.recovery, self._terrain.has_blocks.float()], -1
+        )
         parts = [getattr(truth, name) for name in PRIVILEGED[:-1]]
         return torch.cat([self._builder.build(exact), *parts, self._traits, kinds], -1)
 

@@ -8,7 +8,7 @@ import mujoco
 import torch
 
 from legbridge.core.contract import Contract
-from legbridge.core.robot import GO2
+from legbridge.core.robot import GO2, LEGS
 from legbridge.sim.joints import JointParameters, torque_range
 from legbridge.train.physics.interface import Physics
 from legbridge.train.task.parameters import RandomParameters
@@ -21,7 +21,7 @@ def randomise_bodies(physics: Physics, model: mujoco.MjModel, draw: Sampler, spr
     """Give each robot its own masses and friction. Returns the foot friction and payload, shape (robots, 2)."""
     base = model.body("base").id
     friction, payload = draw.uniform(spread.friction, 1), draw.uniform(spread.payload, 1)
-    physics.model("geom_friction")[:, :, 0] = friction
+    physics.model("geom_friction")[:, [model.geom(leg).id for leg in LEGS], 0] = friction
     mass = physics.model("body_mass")
     mass *= draw.uniform(spread.mass_scale, model.nbody)
     mass[:, base] += payload[:, 0]

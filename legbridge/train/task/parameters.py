@@ -90,6 +90,7 @@ class RewardParameters:
     """Weights per step. Each term in ``rewards.py`` has the weight of the same name."""
 
     body_height: float = parameter(0.3, "Wanted height of the base above the feet's ground.", "m", 0.2, 0.38)
+    splay: float = parameter(0.1, "Wanted outward angle of the hips. A wide stance resists shoves.", "rad", 0.0, 0.4)
     foot_lift: float = parameter(0.06, "Wanted height of a foot in mid-swing.", "m", 0.01, 0.2)
     alive: float = _weight(1.0, "For each step without a fall.")
     tracking: float = _weight(2.5, "For the commanded velocity.")
@@ -103,5 +104,5 @@ class RewardParameters:
     tilt: float = _weight(8.0, "Against leaning relative to the ground.")
     sway: float = _weight(0.04, "Against roll rate, pitch rate and bounce.")
     height: float = _weight(60.0, "Against a base above or below its wanted height.")
-    posture: float = _weight(0.4, "Against splayed hips, and against any odd pose while standing.")
+    posture: float = _weight(0.8, "Against hips away from their splay, and against any odd pose while standing.")
     joint_limits: float = _weight(5.0, "Against joints near their stops.")

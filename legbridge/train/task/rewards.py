@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+import numpy as np
 import torch
 
-from legbridge.core.robot import GO2
+from legbridge.core.robot import GO2, LEFT
 from legbridge.train.task.gait import DIAGONAL, stepping
 from legbridge.train.task.parameters import RewardParameters
 from legbridge.train.task.sampler import Sampler
@@ -39,7 +40,8 @@ class Rewards:
     def __init__(self, draw: Sampler, weights: RewardParameters) -> None:
         self._wanted = weights
         self._weights = draw.constant([getattr(weights, name) for name in TERMS])
-        self._diagonal, self._pose = draw.constant(DIAGONAL), draw.constant(GO2.standing_pose)
+        self._diagonal = draw.constant(DIAGONAL)
+        self._pose = draw.constant(GO2.standing_pose + np.outer(LEFT, [weights.splay, 0, 0]).ravel())
         self._low, self._high = draw.constant(GO2.q_min + _LIMIT_MARGIN), draw.constant(GO2.q_max - _LIMIT_MARGIN)
 
     def terms(self, truth: Truth, effort: Effort, thrift: torch.Tensor) -> torch.Tensor:
@@ -69,7 +71,7 @@ class Rewards:
             "tilt": -calm * truth.floor_normal[:, :2].square().sum(-1),
             "sway": -calm * (truth.gyro[:, :2].square().sum(-1) + 15 * truth.velocity[:, 2].square()),
             "height": -calm * (truth.height - self._wanted.body_height).square(),
-            "posture": -calm * (offset[:, ::3].square().sum(-1) + (1.1 - steps[:, 0]) * offset.square().sum(-1)),
+            "posture": -calm * (offset[:, ::3].square().sum(-1) + (0.55 - steps[:, 0] / 2) * offset.square().sum(-1)),
             "joint_limits": -((self._low - truth.q).clamp(min=0) + (truth.q - self._high).clamp(min=0)).sum(-1),
         }
         return torch.stack([terms[name] for name in TERMS], -1) * self._weights
