@@ -11,6 +11,7 @@ from legbridge.core.errors import InputError
 from legbridge.core.leg_filter import LARGEST_READING, LONGEST_INTERVAL, LegFilter
 from legbridge.core.model import Model
 from legbridge.core.robot import GO2, GRAVITY
+from legbridge.core.slide import SlideMonitor
 from legbridge.core.state import Estimate, RobotState
 
 FORMAT_VERSION = 1
@@ -90,7 +91,7 @@ class LearnedEstimator:
     def reset(self) -> None:
         """Forget all earlier states."""
         self._sampler.reset()
-        self._state, self._fallback_left = self._initial_state, 0.0
+        self._state, self._slide, self._fallback_left = self._initial_state, SlideMonitor(), 0.0
         self._estimate: Estimate | None = None
 
     def update(self, state: RobotState) -> Estimate:
@@ -102,7 +103,7 @@ class LearnedEstimator:
             return self._estimate
         sample = self._sampler.push(state)
         if self._sampler.restarted:
-            self._state = self._initial_state
+            self._state, self._slide = self._initial_state, SlideMonitor()
         estimate = self._coast(state) if sample is None else self._step(sample, state)
         if estimate is None:
             if self._fallback_left <= 0:
@@ -121,6 +122,8 @@ class LearnedEstimator:
         if not (math.hypot(*numbers) < LARGEST_OUTPUT and np.abs(sample).max() < LARGEST_READING):
             return None
         self._velocity, self._bias, self._gyro = numbers[:3], numbers[11:], state.gyro.tolist()
+        missed = self._slide.update(sample.item(0), complex(*self._bias[:2]), max(numbers[3:5]))
+        numbers[3:5] = math.hypot(numbers[3], missed), math.hypot(numbers[4], missed)
         values = np.array(numbers)
         self._stepped = Estimate(values[:3], values[3:6], values[6:10], numbers[10])
         return self._stepped
