@@ -7,11 +7,11 @@ import math
 
 import numpy as np
 
+from legbridge.core.doubt import Doubt
 from legbridge.core.errors import InputError
 from legbridge.core.leg_filter import LARGEST_READING, LONGEST_INTERVAL, LegFilter
 from legbridge.core.model import Model
 from legbridge.core.robot import GO2, GRAVITY
-from legbridge.core.slide import SlideMonitor
 from legbridge.core.state import Estimate, RobotState
 
 FORMAT_VERSION = 1
@@ -91,7 +91,7 @@ class LearnedEstimator:
     def reset(self) -> None:
         """Forget all earlier states."""
         self._sampler.reset()
-        self._state, self._slide, self._fallback_left = self._initial_state, SlideMonitor(), 0.0
+        self._state, self._doubt, self._fallback_left = self._initial_state, Doubt(), 0.0
         self._estimate: Estimate | None = None
 
     def update(self, state: RobotState) -> Estimate:
@@ -103,7 +103,7 @@ class LearnedEstimator:
             return self._estimate
         sample = self._sampler.push(state)
         if self._sampler.restarted:
-            self._state, self._slide = self._initial_state, SlideMonitor()
+            self._state, self._doubt = self._initial_state, Doubt()
         estimate = self._coast(state) if sample is None else self._step(sample, state)
         if estimate is None:
             if self._fallback_left <= 0:
@@ -122,8 +122,7 @@ class LearnedEstimator:
         if not (math.hypot(*numbers) < LARGEST_OUTPUT and np.abs(sample).max() < LARGEST_READING):
             return None
         self._velocity, self._bias, self._gyro = numbers[:3], numbers[11:], state.gyro.tolist()
-        missed = self._slide.update(sample.item(0), complex(*self._bias[:2]), max(numbers[3:5]))
-        numbers[3:5] = math.hypot(numbers[3], missed), math.hypot(numbers[4], missed)
+        numbers[3:6] = self._doubt.widen(sample.item(0), numbers[3:6], numbers[6:10], self._bias)
         values = np.array(numbers)
         self._stepped = Estimate(values[:3], values[3:6], values[6:10], numbers[10])
         return self._stepped

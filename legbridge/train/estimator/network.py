@@ -206,7 +206,9 @@ class EstimatorNetwork(Constants):
     def _estimate(self, evidence: Evidence, opinion: Opinion) -> Tensor:
         motion = torch.cat([opinion.velocity, evidence.gyro, evidence.acceleration], -1)
         velocity = motion @ (self.to_origin + self.mounting_error)
-        contacts = opinion.contacts.reshape(-1, 1, 4)
+        # To the network, still legs look planted. They are not unless together they bear some tens of newtons.
+        load = evidence.cues[..., LOAD_CUE : LOAD_CUE + 1].sum(1, keepdim=True)
+        contacts = opinion.contacts.reshape(-1, 1, 4) * (6 * load - 0.5).clamp(0, 1)
         # The ground is where the feet in contact are; with none, it is taken to be under the lowest.
         ground = contacts @ evidence.lift / (contacts.sum(-1, keepdim=True) + 0.05)
         height = evidence.lowest + GO2.foot_radius - ground
