@@ -4,7 +4,7 @@ trainer:
   ros__parameters:
     format_version: 1
     num_envs: 768  # Robots simulated at once, per process. Try 4096 on a GPU.
-    steps: 20000000  # Policy steps to train for, over all robots and processes.
+    steps: 22000000  # Policy steps to train for, over all robots and processes.
     device: "auto"  # auto takes a GPU if one works.
     backend: "auto"  # auto is warp on a GPU and mjbatch on a CPU.
     threads: 0  # CPU threads; 0 is all cores.
@@ -25,18 +25,18 @@ trainer:
     episode:
       duration: 20.0  # s. Length of an episode that ends in no fall.
       substeps: 4  # Physics steps per policy step.
-      vx: [-1.0, 2.1]  # m/s. Forward commands.
+      vx: [-1.0, 2.3]  # m/s. Forward commands.
       vy: 0.6  # m/s. Largest sideways command.
       wz: 1.5  # rad/s. Largest yaw rate command.
       hold: [1.5, 5.0]  # s. Time until the command jumps to another.
       stop_share: 0.15  # Share of commands that are a dead stop.
       push: 4.2  # m/s. Largest shove, as a sudden change of velocity.
       push_interval: [1.5, 4.0]  # s. Time between shoves.
-      push_share: 0.4  # Share of episodes with hard shoves; the rest get slight ones.
+      push_share: 0.34  # Share of episodes with hard shoves; the rest get slight ones.
       slope: 0.3  # rad. Steepest ground.
-      slope_share: 0.15  # Share of episodes on a slope.
+      slope_share: 0.12  # Share of episodes on a slope.
       step: 0.1  # m. Highest step. Rough ground is half as high.
-      step_share: 0.25  # Share of episodes on steps and rough ground.
+      step_share: 0.28  # Share of episodes on steps and rough ground.
       # Fewest steps over which speed, shoves and terrain grow to the values above; 0 starts there.
       curriculum_steps: 3000000
 
@@ -81,12 +81,12 @@ trainer:
       splay: 0.1  # rad. Wanted outward angle of the hips. A wide stance resists shoves.
       foot_lift: 0.06  # m. Wanted height of a foot in mid-swing.
       alive: 1.0  # For each step without a fall.
-      tracking: 2.5  # For the commanded velocity.
-      turning: 1.4  # For the commanded yaw rate.
+      tracking: 3.2  # For the commanded velocity.
+      turning: 1.2  # For the commanded yaw rate.
       clearance: 0.7  # Against a swinging foot below its arc.
       rhythm: 0.25  # Against a foot that is up when it should be down, or the reverse.
       slip: 0.15  # Against a loaded foot that moves.
-      power: 0.012  # Against mechanical power, per W.
+      power: 0.015  # Against mechanical power, per W.
       torque: 0.0002  # Against squared torque, which heats the motors.
       action_rate: 0.025  # Against changes of action.
       tilt: 8.0  # Against leaning relative to the ground.

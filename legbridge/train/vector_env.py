@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import Any, ClassVar, Mapping
+from typing import Any, Mapping
 
 import numpy as np
 import torch
@@ -26,8 +26,6 @@ class Go2VectorEnv(VectorEnv):
     sensor noise. ``info["privileged"]`` is what legbridge's own critic sees.
     """
 
-    metadata: ClassVar[dict[str, Any]] = {"autoreset_mode": AutoresetMode.SAME_STEP}
-
     def __init__(
         self,
         num_envs: int = 64,
@@ -37,6 +35,7 @@ class Go2VectorEnv(VectorEnv):
     ) -> None:
         self._settings = load_settings(params=params, overrides={**(overrides or {}), "num_envs": num_envs})
         self._environment = Environment(self._settings, choose_hardware(self._settings), self._settings.seed)
+        self.metadata = {"autoreset_mode": AutoresetMode.SAME_STEP}
         self.num_envs, self.difficulty = num_envs, difficulty
         self.single_observation_space = Box(-np.inf, np.inf, (self._environment.contract.observation_size,))
         self.single_action_space = Box(-MAX_ACTION, MAX_ACTION, (12,))

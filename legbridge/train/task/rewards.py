@@ -47,16 +47,17 @@ class Rewards:
     def terms(self, truth: Truth, effort: Effort, thrift: torch.Tensor) -> torch.Tensor:
         """Weighted, shape (robots, len(TERMS)). `thrift`, from 0 to 1, phases in the cost of effort."""
         pace = (effort.command[:, :2].norm(dim=-1) / _WALKING_SPEED).clamp(min=1)
-        error = (truth.velocity[:, :2] - effort.command[:, :2]).norm(dim=-1) / pace
+        error = (truth.velocity[:, :2] - effort.command[:, :2]).norm(dim=-1) / pace.sqrt()
         yaw_error = (truth.gyro[:, 2] - effort.command[:, 2]).abs()
-        calm = 1 - 0.9 * effort.recovering  # a shoved robot may step as it must
-        costly = calm * (0.15 + 0.85 * thrift) / pace.square()
+        calm = (1 - 0.9 * effort.recovering) / pace  # a shoved or running robot may step as it must
+        costly = calm * (0.15 + 0.85 * thrift) / pace
         steps = stepping(effort.command, truth.velocity)
         wave = effort.phase_sine * self._diagonal
         swing = steps * wave.clamp(min=0)
         stance = torch.maximum(1 - steps, (-wave).clamp(min=0))
-        # Squaring the swing lets the foot leave and land gently.
-        below_arc = (swing.square() - truth.foot_height / self._wanted.foot_lift).clamp(0, 1)
+        # Squaring the swing lets the foot leave and land gently. Before an edge, the arc is higher.
+        arc = swing.square() * self._wanted.foot_lift + swing * truth.ground_ahead.clamp(min=0)
+        below_arc = ((arc - truth.foot_height) / self._wanted.foot_lift).clamp(min=0)
         offset = truth.q - self._pose
         terms = {
             "alive": torch.ones_like(error),

@@ -56,7 +56,7 @@ class Terrain:
         away = (self._position[:, :, :2] - position[:, None, :2]).norm(dim=-1)
         moved = (away > self._distance + 0.4) & self.has_blocks[:, None]
         bearing, distance = travel[:, None] + draw.within(0.5, blocks), self._distance + draw.uniform((0, 0.3), blocks)
-        top = draw.uniform((0.25, 1.0), blocks) * self._tallest * level
+        top = draw.uniform((0.4, 1.0), blocks) * self._tallest * level
         x, y = position[:, :1] + distance * bearing.cos(), position[:, 1:2] + distance * bearing.sin()
         assign(self._position, moved, torch.stack([x, y, top - self._half[:, 2]], -1))
         assign(self._yaw, moved, bearing + draw.within(0.5, blocks))
