@@ -34,8 +34,8 @@ def load_sources(settings: EstimatorParameters) -> list[Source]:
     def source(path: str | Path) -> Source:
         return load_model(path, lambda content: Source(Path(path).stem, Policy(content).sha256, content))
 
-    own = [shipped("models/go2_policy.onnx")] if settings.shipped_policy else []
-    return [source(path) for path in (*own, *settings.policies)]
+    own: list[str | Path] = [shipped("models/go2_policy.onnx")] if settings.shipped_policy else []
+    return [source(path) for path in own + list(settings.policies)]
 
 
 def group_streams(settings: EstimatorParameters, sources: list[Source], index: int, cache: Path) -> list[np.ndarray]:

@@ -40,7 +40,8 @@ def smoothed(values: np.ndarray, time_constant: np.ndarray | float) -> np.ndarra
 
 def _commands(rng: np.random.Generator, steps: int, robots: int, ranges: np.ndarray, rest: float) -> np.ndarray:
     def draw(count: int) -> np.ndarray:
-        return sometimes(rng, 1 - rest, rng.uniform(*ranges.T, (count, 3)) * (rng.random((count, 3)) < [0.8, 0.5, 0.6]))
+        values = rng.uniform(ranges[:, 0], ranges[:, 1], (count, 3))
+        return sometimes(rng, 1 - rest, values * (rng.random((count, 3)) < [0.8, 0.5, 0.6]))
 
     return held(rng, steps, robots, draw)
 
@@ -67,7 +68,7 @@ class ScriptedGaits:
         lying = held(rng, steps, robots, lambda count: rng.random(count) < 0.5) & (rng.random(robots) < 0.15)
         commands[lying] = 0
         self._commands = smoothed(commands, rng.uniform(0.1, 0.5, column))
-        self._stepping = smoothed(commands.any(-1), 0.08)[..., None]
+        self._stepping = smoothed(np.abs(commands).sum(-1) > 0, 0.08)[..., None]
         sag = GO2.mass * GRAVITY / 4 / self._duty[:, 0] * 0.028 / self.kp[:, 0]  # m, by which springy joints sink
         self._clearance += sag[:, None]
         depth = held(rng, steps, robots, lambda count: rng.uniform(0.19, 0.33, count)) + sag

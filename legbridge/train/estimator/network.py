@@ -32,8 +32,8 @@ _NOISES = {
     "accelerometer": 0.02,  # m^2/s^3
     "bias": 1e-3,  # m^2/s^5; it also takes up the drift of the IMU's tilt
     "plasticity": 0.3,  # the share of the feet's information that counts for compliance
-    "inflation": 1.0,  # of the filter's variance, whose errors are less independent than it assumes
-    "extra variance": 1e-4,  # m^2/s^2
+    "inflation": 0.75,  # of the filter's variance, whose errors are less independent than it assumes
+    "extra variance": 7.5e-5,  # m^2/s^2
 }
 
 

@@ -102,7 +102,7 @@ def simulate(rng: np.random.Generator, robots: int, policy: bytes | None, thread
         applied[:, world.base] = handler.wrench(k // per_script, qpos[:, 2], qvel[:, :3], turn, gyro)
         world.batch.step(lengths > k)
 
-    rollout = Rollout(*np.split(record, np.cumsum([12, 12, 12, 4, 3, 3, 3, 4]), -1), lengths)
+    rollout = Rollout._make([*np.split(record, np.cumsum([12, 12, 12, 4, 3, 3, 3, 4]), -1), lengths])
     rollout.quaternion[:] = quaternion_product(
         np.broadcast_to(world.slope, rollout.quaternion.shape), rollout.quaternion
     )

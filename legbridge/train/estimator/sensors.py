@@ -27,7 +27,7 @@ def streams(rng: np.random.Generator, rollout: Rollout) -> Iterator[np.ndarray]:
     for robot, length in enumerate(rollout.lengths):
         for strides in _STRIDES:
             start = rng.choice([0, rng.integers(length // 8)])
-            truth = Rollout(*(array[start:length, robot] for array in rollout[:-1]), rollout.lengths)
+            truth = Rollout._make([*(array[start:length, robot] for array in rollout[:-1]), rollout.lengths])
             yield _read(rng, _sliding(rng, truth) if rng.random() < _SLIDING else truth, rng.choice(strides))
 
 

@@ -18,10 +18,12 @@ def log_uniform(rng: np.random.Generator, low: float, high: float, shape: int | 
     return np.exp(rng.uniform(np.log(low), np.log(high), shape))
 
 
-def sometimes(rng: np.random.Generator, share: float, values: np.ndarray, otherwise: object = 0.0) -> np.ndarray:
+def sometimes(
+    rng: np.random.Generator, share: float, values: np.ndarray, otherwise: np.ndarray | float = 0.0
+) -> np.ndarray:
     """`values` for a random `share` of the robots along the first axis, and `otherwise` for the rest."""
     chosen = rng.random((len(values), *[1] * (values.ndim - 1))) < share
-    return np.where(chosen, values, otherwise)  # type: ignore[arg-type]
+    return np.where(chosen, values, otherwise)
 
 
 class World:
