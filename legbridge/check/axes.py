@@ -39,7 +39,7 @@ AXES = {axis.name: axis for axis in (
          "assumed: a firm shove with a foot",
          "train with harder pushes"),
     Axis("delay", "delay", "joints.delay", "ms", 0.0, (0.01, 0.02, 0.03, 0.04, 0.05, 0.06, 0.08, 0.1), 0.015,
-         "under 15 ms from target to torque in a public walking recording",
+         "assumed: 10 ms to compute, on top of the 5 ms that two public walking recordings suggest",
          "train with random action delay, and with little armature and joint damping", 1000),
     Axis("jitter", "jitter", "faults.jitter", "ms", 0.0, (0.014, 0.03, 0.06), 0.014,
          "the longest gap between states in two public recordings",

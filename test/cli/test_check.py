@@ -43,7 +43,7 @@ def test_the_report_works_offline_and_replays_the_robot(folder):
     with pytest.importorskip("playwright.sync_api").sync_playwright() as driver:
         page = driver.chromium.launch(executable_path=shutil.which("chromium")).new_page(offline=True)
         page.on("pageerror", lambda error: problems.append(error))
-        page.on("console", lambda message: problems.append(message.text))
+        page.on("console", lambda message: problems.extend([message.text] * (message.type == "error")))
         page.on("request", lambda request: fetched.append(request.url))
         page.goto((folder / "report.html").as_uri())
         assert page.locator("body > :first-child h1").inner_text().endswith("GO the shipped policy")

@@ -79,7 +79,8 @@ def identify(recording: Recording, spec: mujoco.MjSpec, delay: float = 0.0) -> I
         (scoring if fitting.rms(guess) < upright else fitting).replay.turn_over()
     # A target may have changed at any time since the sample before, which in a thinned recording is long ago.
     fitted, covariance = _fit(fitting, guess, earliest=-recording.period if recording.is_thinned else 0.0)
-    unmodelled = np.append(0 * _WALKING_ERRORS if recording.in_air else _WALKING_ERRORS, recording.period / 2)
+    lateness = recording.period * (1 if recording.is_thinned else 0.5)
+    unmodelled = np.append(0 * _WALKING_ERRORS if recording.in_air else _WALKING_ERRORS, lateness)
     covariance += np.diag(np.square(unmodelled / 2))
     values = _blend(fitted, covariance, before)
     timing = fitted[-1] if recording.is_thinned else None  # which then says more of the recording than of the robot
