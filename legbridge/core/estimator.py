@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import math
+from typing import Any
 
 import numpy as np
 
@@ -73,16 +74,42 @@ class Sampler:
         return np.concatenate(fields, dtype=np.float32)[None]
 
 
+class _Graph:
+    """The graph with its state, bound to fixed arrays: that saves a tenth of a step's cost."""
+
+    def __init__(self, session: Any, initial_state: list[float]) -> None:
+        self._session, self._binding = session, session.io_binding()
+        self._initial_state = np.array([initial_state], np.float32)
+        self._state, self._next_state = self._initial_state.copy(), self._initial_state.copy()
+        self._sample, self._estimate = (
+            np.ones((1, sum(fields.values())), np.float32) for fields in (SAMPLE_FIELDS, ESTIMATE_FIELDS)
+        )
+        for bind, arrays in (
+            (self._binding.bind_input, {"sample": self._sample, "state": self._state}),
+            (self._binding.bind_output, {"estimate": self._estimate, "next_state": self._next_state}),
+        ):
+            for name, array in arrays.items():
+                bind(name, "cpu", 0, np.float32, array.shape, array.ctypes.data)
+        self.step(self._sample)  # fails now if a shape is wrong
+
+    def restart(self) -> None:
+        self._state[:] = self._initial_state
+
+    def step(self, sample: np.ndarray) -> list[float]:
+        self._sample[:] = sample
+        self._session.run_with_iobinding(self._binding)
+        self._state[:] = self._next_state
+        return self._estimate[0].tolist()
+
+
 class LearnedEstimator:
     """The learned filter in the bytes of an estimator file."""
 
     def __init__(self, content: bytes) -> None:
         model = Model(content, "estimator", FORMAT_VERSION)
-        self.sha256, self.description, self._session = model.sha256, model.description, model.session
+        self.sha256, self.description = model.sha256, model.description
         try:
-            self._initial_state = np.array([self.description["initial_state"]], np.float32)
-            sample = np.ones((1, sum(SAMPLE_FIELDS.values())), np.float32)
-            self._session.run(["estimate", "next_state"], {"sample": sample, "state": self._initial_state})
+            self._graph = _Graph(model.session, self.description["initial_state"])
         except Exception:  # onnxruntime's errors share no narrower base
             raise InputError("its graph does not run from its initial_state; export it again") from None
         self._sampler, self._classical = Sampler(), LegFilter()
@@ -91,7 +118,7 @@ class LearnedEstimator:
     def reset(self) -> None:
         """Forget all earlier states."""
         self._sampler.reset()
-        self._state, self._doubt, self._fallback_left = self._initial_state, Doubt(), 0.0
+        self._fallback_left = 0.0
         self._estimate: Estimate | None = None
 
     def update(self, state: RobotState) -> Estimate:
@@ -103,7 +130,8 @@ class LearnedEstimator:
             return self._estimate
         sample = self._sampler.push(state)
         if self._sampler.restarted:
-            self._state, self._doubt = self._initial_state, Doubt()
+            self._graph.restart()
+            self._doubt = Doubt()
         estimate = self._coast(state) if sample is None else self._step(sample, state)
         if estimate is None:
             if self._fallback_left <= 0:
@@ -117,9 +145,8 @@ class LearnedEstimator:
         return estimate
 
     def _step(self, sample: np.ndarray, state: RobotState) -> Estimate | None:
-        output, self._state = self._session.run(["estimate", "next_state"], {"sample": sample, "state": self._state})
-        numbers = output[0].tolist()
-        if not (math.hypot(*numbers) < LARGEST_OUTPUT and np.abs(sample).max() < LARGEST_READING):
+        numbers = self._graph.step(sample)
+        if not (math.hypot(*numbers) < LARGEST_OUTPUT and np.vdot(sample, sample) < LARGEST_READING**2):
             return None
         self._velocity, self._bias, self._gyro = numbers[:3], numbers[11:], state.gyro.tolist()
         numbers[3:6] = self._doubt.widen(sample.item(0), numbers[3:6], numbers[6:10], self._bias)
