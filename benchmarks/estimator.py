@@ -25,6 +25,7 @@ from legbridge.sim.lockstep import Lockstep
 from legbridge.sim.parameters import SimParameters
 
 SIDE, SPEED, TURN_RATE = 25.0, 1.0, 0.8  # m, m/s, rad/s: the loop is a square
+MANOEUVRES = [(0.6, 0, 0), (0.9, 0, 0.9), (0, 0.4, -0.9), (-0.6, 0, 0), (0.5, -0.3, 0.6), (1.5, 0, 0), (0, 0, 0)]
 SLOPE, ICE = 0.2, 0.1  # rad, and the friction that the slope suddenly gets
 BIASES = {"sensors.accel_bias": 0.4, "sensors.gyro_bias": 0.011}  # the largest seen on real Go2s
 
@@ -64,6 +65,15 @@ def stand_and_slide(arguments: argparse.Namespace) -> dict[str, float]:
     }
 
 
+def manoeuvre(arguments: argparse.Namespace) -> dict[str, float]:
+    loop, parts = start(arguments, {}), []
+    loop.act(Action.WALK)
+    for command in MANOEUVRES:
+        loop.command = command
+        parts.append(run(loop, 2.0))
+    return {"within_two_std_manoeuvring": _covered(*np.concatenate(parts, axis=1))}
+
+
 def walk_a_loop(arguments: argparse.Namespace) -> dict[str, float]:
     loop, estimator, odometry = start(arguments, {}), Estimator.load(arguments.estimator), Odometry()
     robot, plant = loop.robot, loop.robot.plant
@@ -83,7 +93,7 @@ def walk_a_loop(arguments: argparse.Namespace) -> dict[str, float]:
     errors, std = np.array(rows).swapaxes(0, 1)
     return {
         "walking_error": _planar_rms(errors),
-        "within_two_std": float(np.mean(np.abs(errors) <= 2 * std)),
+        "within_two_std_on_loop": _covered(errors, std),
         "drift_over_first_side": first_side,
         "drift_over_loop": _drift(odometry, plant.position - origin, first_heading) / distance,
         "vertical_drift_over_loop": abs(odometry.position[2] - plant.height) / distance,
@@ -91,6 +101,10 @@ def walk_a_loop(arguments: argparse.Namespace) -> dict[str, float]:
         "update_us_at_50_hz": _cost(estimator, states[:20_000:10]),
         "classical_update_us": _cost(LegFilter(), states[:2000]),
     }
+
+
+def _covered(errors: np.ndarray, std: np.ndarray) -> float:
+    return float(np.mean(np.abs(errors) <= 2 * std))
 
 
 def _planar_rms(errors: np.ndarray) -> float:
@@ -116,5 +130,5 @@ if __name__ == "__main__":
     parser.add_argument("--model", default="")
     parser.add_argument("--seed", type=int, default=0)
     arguments = parser.parse_args()
-    figures = {**stand_and_slide(arguments), **walk_a_loop(arguments)}
+    figures = {**stand_and_slide(arguments), **manoeuvre(arguments), **walk_a_loop(arguments)}
     print(json.dumps({name: round(value, 4) for name, value in figures.items()}))
