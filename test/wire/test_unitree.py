@@ -98,8 +98,8 @@ def test_lowstate_from_cyclone_is_decoded(seed):
 @given(seeds, st.integers(0, 2**34))
 def test_our_lowstate_is_decoded_by_cyclone(seed, tick):
     rng = np.random.default_rng(seed)
-    turn = Rotation.random(rng=rng)
-    state = RobotState(0, *singles(rng, (3, 12)), turn.as_quat(scalar_first=True), *singles(rng, (2, 3)))
+    turn = Rotation.from_quat(rng.normal(size=4))
+    state = RobotState(0, *singles(rng, (3, 12)), np.roll(turn.as_quat(), 1), *singles(rng, (2, 3)))
     health = Health(motor_temperature=tuple(range(-2, 10)), motor_faults=tuple(range(12)), battery=9, voltage=25.5)
     remote = Remote(frozenset({"L2", "B"}), ly=0.5)
     data = encode_lowstate(state, tick, health, remote)
