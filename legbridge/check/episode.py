@@ -12,6 +12,7 @@ from legbridge.check.scripts import Leg
 from legbridge.check.trace import Trace, Tracer
 from legbridge.core.bridge_parameters import BridgeParameters
 from legbridge.core.contract import Contract
+from legbridge.core.errors import InputError
 from legbridge.core.events import Level
 from legbridge.core.limits import STILL, Velocity, allowed_velocity
 from legbridge.core.modes import Action, Mode
@@ -40,6 +41,8 @@ class Subject:
     estimator: str
     bridge: BridgeParameters
     sim: SimParameters
+    hashes: tuple[str, ...] = ()
+    """Of the policy and the estimator when they were first loaded, since a trainer may replace them meanwhile."""
 
 
 @dataclass(frozen=True)
@@ -74,8 +77,12 @@ class Runner:
     """Runs episodes of one subject."""
 
     def __init__(self, subject: Subject) -> None:
-        self.subject = subject
         self.policy, self.estimator = Policy.load(subject.policy), Estimator.load(subject.estimator)
+        self.subject = dataclasses.replace(subject, hashes=(self.policy.sha256, self.estimator.sha256))
+        if subject.hashes not in ((), self.subject.hashes):
+            raise InputError(
+                f"{subject.policy or 'the policy'} or its estimator changed during the check; check a copy"
+            )
 
     def run(self, episode: Episode) -> tuple[Failure | None, Trace, float]:
         """What went wrong, if anything; what happened; and how long it took in simulated seconds."""

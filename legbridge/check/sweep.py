@@ -14,14 +14,12 @@ from tqdm import tqdm
 
 from legbridge.check import jobs, verdict
 from legbridge.check.axes import AXES, Axis
-from legbridge.check.episode import Episode, Subject
+from legbridge.check.episode import Episode, Runner, Subject
 from legbridge.check.findings import Combination, Finding, Margin, Result
 from legbridge.check.hardware.gap import Gap
 from legbridge.check.metrics import MEASURES
 from legbridge.check.parameters import CheckParameters
 from legbridge.check.suspects import Neighbours
-from legbridge.files.estimator import Estimator
-from legbridge.files.policy import Policy
 from legbridge.sim.joints import JointParameters
 
 _MEASURED_AXES = ("delay", "gyro_bias", "accel_bias")  # named alike in a recording's measurements
@@ -40,10 +38,10 @@ class _Runs:
 
 
 def check(
-    subject: Subject, parameters: CheckParameters, pool: Executor, gap: Gap | None = None
+    runner: Runner, parameters: CheckParameters, pool: Executor, gap: Gap | None = None
 ) -> tuple[Result, Episode]:
     """The result, and the episode that shows the bundle at its worst."""
-    policy, estimator = Policy.load(subject.policy), Estimator.load(subject.estimator)
+    subject, policy, estimator = runner.subject, runner.policy, runner.estimator
     axes, required = _axes(parameters, gap)
     neighbours = Neighbours(policy.contract, parameters.trained_rate)
     runs = _run(subject, parameters, pool, neighbours, axes, required)

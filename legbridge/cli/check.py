@@ -9,9 +9,7 @@ from legbridge.cli.identify import add_replay_arguments, refuse_overwriting
 from legbridge.core.bridge_parameters import BridgeParameters
 from legbridge.core.errors import InputError
 from legbridge.files.atomic import write_atomically
-from legbridge.files.estimator import Estimator
 from legbridge.files.parameters import load_parameters
-from legbridge.files.policy import Policy
 from legbridge.files.resources import shipped
 
 EXAMPLE = "legbridge check policy.onnx --report report.html    # exits with 0 for go and 1 for no-go"
@@ -38,7 +36,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     from legbridge.check import summary
-    from legbridge.check.episode import Subject
+    from legbridge.check.episode import Runner, Subject
     from legbridge.check.hardware.gap import measure_gap
     from legbridge.check.hardware.recording import load_recording
     from legbridge.check.parameters import CheckParameters
@@ -58,22 +56,22 @@ def run(arguments: argparse.Namespace) -> int:
     refuse_overwriting([arguments.report, arguments.json], inputs)
     if (arguments.kp or arguments.kd) and not arguments.log:
         raise InputError("--kp and --kd describe a recording; add --log, or leave them out")
-    policies, estimator = [Policy.load(one.policy) for one in subjects], Estimator.load(subjects[0].estimator)
+    runners = [Runner(subject) for subject in subjects]
     spec, is_quiet, gap = load_spec(sim.model, sim.joints), arguments.json == "-", None
 
     if arguments.log:
         recording = load_recording(arguments.log, arguments.kp, arguments.kd)
-        gap = measure_gap(recording, spec, estimator, policies[0].contract.provenance)
+        gap = measure_gap(recording, spec, runners[0].estimator, runners[0].policy.contract.provenance)
         if not is_quiet:
             print(summary.gap_text(gap), end="\n\n", flush=True)
     gaps = gap, gap and gap.without_ranges()
     with process_pool() as pool:
-        results, worst = zip(*(check(subject, parameters, pool, one) for subject, one in zip(subjects, gaps)))
+        results, worst = zip(*(check(runner, parameters, pool, one) for runner, one in zip(runners, gaps)))
     print(summary.as_json(results) if is_quiet else summary.text(results) + "\n", end="", flush=True)
     if arguments.json and not is_quiet:
         write_atomically(arguments.json, summary.as_json(results))
     if arguments.report:
         from legbridge.check.report.page import render
 
-        write_atomically(arguments.report, render(results, subjects[0], worst[0]))
+        write_atomically(arguments.report, render(results, runners[0], worst[0]))
     return int(bool(results[0].reasons))

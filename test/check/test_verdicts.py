@@ -4,13 +4,14 @@ from concurrent.futures import Executor, Future
 import numpy as np
 import onnx
 import pytest
-from networks import bundle
+from networks import bundle, contract
 
-from legbridge import Policy
+from legbridge import LegbridgeError, Policy
 from legbridge.check import jobs
 from legbridge.check.axes import AXES
-from legbridge.check.episode import Subject
+from legbridge.check.episode import Runner, Subject
 from legbridge.check.parameters import CheckParameters
+from legbridge.check.scripts import TRIAL
 from legbridge.check.sweep import check
 from legbridge.core.bridge_parameters import BridgeParameters
 from legbridge.core.parameters import flatten, updated
@@ -57,10 +58,10 @@ BROKEN = {
 
 @pytest.mark.parametrize("mistake", BROKEN)
 def test_a_broken_bundle_gets_a_no_go_even_without_a_record_of_its_training(tmp_path, mistake):
-    contract = dataclasses.replace(SHIPPED, provenance={}, **BROKEN[mistake])
+    broken = dataclasses.replace(SHIPPED, provenance={}, **BROKEN[mistake])
     path = tmp_path / "broken.onnx"
-    path.write_bytes(bundle(contract, onnx.load(shipped("models/go2_policy.onnx"))))
-    result, _ = check(subject(path), CheckParameters(axes=(), combinations=0), InProcess())
+    path.write_bytes(bundle(broken, onnx.load(shipped("models/go2_policy.onnx"))))
+    result, _ = check(Runner(subject(path)), CheckParameters(axes=(), combinations=0), InProcess())
     names = {reason.name for reason in result.reasons}
     assert result.verdict == "no-go"
     assert names >= {"halved action scale": {"action_scale"}, "wrong rate": {"rate"}}.get(mistake, set())
@@ -84,3 +85,19 @@ def test_a_combination_stays_within_what_real_robots_show_and_all_its_levels_rea
                 assert 0 < axis.severity(values[axis.parameter]) <= axis.severity(axis.real)
                 used.add(axis.name)
     assert used == set(AXES)
+
+
+def test_an_episode_does_not_depend_on_those_that_its_worker_ran_before():
+    runner = Runner(subject(""))
+    episode = dataclasses.replace(jobs.under({"jitter": 0.01, "push": 0.5}, 3), script=TRIAL[2:])
+    first, second = (runner.run(episode)[1] for _ in range(2))
+    assert np.array_equal(first.q, second.q)
+
+
+def test_a_bundle_that_is_replaced_during_the_check_is_refused(tmp_path):
+    path = tmp_path / "policy.onnx"
+    path.write_bytes(bundle(contract()))
+    loaded = Runner(subject(path)).subject
+    path.write_bytes(bundle(contract(period=0.01)))
+    with pytest.raises(LegbridgeError, match="changed during the check"):
+        Runner(loaded)
