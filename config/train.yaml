@@ -4,7 +4,7 @@ trainer:
   ros__parameters:
     format_version: 1
     num_envs: 768  # Robots simulated at once, per process. Try 4096 on a GPU.
-    steps: 22000000  # Policy steps to train for, over all robots and processes.
+    steps: 24000000  # Policy steps to train for, over all robots and processes.
     device: "auto"  # auto takes a GPU if one works.
     backend: "auto"  # auto is warp on a GPU and mjbatch on a CPU.
     threads: 0  # CPU threads; 0 is all cores.
@@ -30,7 +30,7 @@ trainer:
       wz: 1.5  # rad/s. Largest yaw rate command.
       hold: [1.5, 5.0]  # s. Time until the command jumps to another.
       stop_share: 0.15  # Share of commands that are a dead stop.
-      push: 4.2  # m/s. Largest shove, as a sudden change of velocity.
+      push: 4.6  # m/s. Largest shove, as a sudden change of velocity.
       push_interval: [1.5, 4.0]  # s. Time between shoves.
       push_share: 0.34  # Share of episodes with hard shoves; the rest get slight ones.
       slope: 0.3  # rad. Steepest ground.
@@ -86,7 +86,7 @@ trainer:
       clearance: 0.7  # Against a swinging foot below its arc.
       rhythm: 0.25  # Against a foot that is up when it should be down, or the reverse.
       slip: 0.15  # Against a loaded foot that moves.
-      power: 0.015  # Against mechanical power, per W.
+      power: 0.018  # Against mechanical power, per W.
       torque: 0.0002  # Against squared torque, which heats the motors.
       action_rate: 0.025  # Against changes of action.
       tilt: 8.0  # Against leaning relative to the ground.

@@ -47,7 +47,9 @@ def test_a_marker_that_is_turned_and_off_centre_is_found_from_poses_alone():
     quaternion = (WORLD * base() * MARKER).as_quat(scalar_first=True)
     error, words, _ = aligned(delay=0.02, position=position, quaternion=quaternion)
     origin = np.array(re.search(r"origin at \((.*)\)", words)[1].split(", "), float)
-    np.testing.assert_allclose(origin, ORIGIN, atol=0.03)
+    np.testing.assert_allclose(origin[:2], ORIGIN[:2], atol=0.03)
+    # Height shows only through roll and pitch, of which a steady trot has little.
+    assert origin[2] == pytest.approx(ORIGIN[2], abs=0.06)
     assert error < 0.025
 
 
