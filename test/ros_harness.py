@@ -331,7 +331,7 @@ def as_from_a_shell(command):
 def legbridge(*words):
     """The command, once it has started its nodes."""
     process = as_from_a_shell([sys.executable, "-m", "legbridge", *map(str, words)])
-    while process.poll() is None and len(descendants(process.pid)) < (3 if words[0] == "sim" else 2):
+    while process.poll() is None and len(descendants(process.pid)) < {"sim": 3, "robot": 2}.get(words[0], 0):
         time.sleep(0.05)
     time.sleep(0.1)
     for node in descendants(process.pid):

@@ -20,6 +20,10 @@
           <transport_id>loopback</transport_id>
         </userTransports>
         <builtin>
+          <!-- Nodes that start together can miss each other's first announcements; the default then waits 3 s. -->
+          <discovery_config>
+            <leaseAnnouncement><sec>0</sec><nanosec>500000000</nanosec></leaseAnnouncement>
+          </discovery_config>
           <!-- Naming a unicast locator turns the default multicast one off. -->
           <metatrafficUnicastLocatorList>
             <locator>
