@@ -4,7 +4,7 @@ trainer:
   ros__parameters:
     format_version: 1
     num_envs: 768  # Robots simulated at once, per process. Try 4096 on a GPU.
-    steps: 24000000  # Policy steps to train for, over all robots and processes.
+    steps: 25000000  # Policy steps to train for, over all robots and processes.
     device: "auto"  # auto takes a GPU if one works.
     backend: "auto"  # auto is warp on a GPU and mjbatch on a CPU.
     threads: 0  # CPU threads; 0 is all cores.
@@ -86,7 +86,7 @@ trainer:
       clearance: 0.7  # Against a swinging foot below its arc.
       rhythm: 0.25  # Against a foot that is up when it should be down, or the reverse.
       slip: 0.15  # Against a loaded foot that moves.
-      power: 0.018  # Against mechanical power, per W.
+      power: 0.025  # Against mechanical power, per W.
       torque: 0.0002  # Against squared torque, which heats the motors.
       action_rate: 0.025  # Against changes of action.
       tilt: 8.0  # Against leaning relative to the ground.

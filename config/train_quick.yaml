@@ -11,6 +11,8 @@ trainer:
       step_share: 0.1
       slope: 0.15
       curriculum_steps: 1000000
+    reward:
+      power: 0.018
     estimator:
       groups: 6
       robots: 12

@@ -41,7 +41,7 @@ class NodeParameters:
 @dataclass(frozen=True)
 class TrainParameters:
     num_envs: int = parameter(768, "Robots simulated at once, per process. Try 4096 on a GPU.", "", 2, 262_144)
-    steps: int = parameter(24_000_000, "Policy steps to train for, over all robots and processes.", "", 1)
+    steps: int = parameter(25_000_000, "Policy steps to train for, over all robots and processes.", "", 1)
     device: str = parameter("auto", "auto takes a GPU if one works.", choices=("auto", "cuda", "cpu"))
     backend: str = parameter("auto", "auto is warp on a GPU and mjbatch on a CPU.", choices=("auto", "warp", "mjbatch"))
     threads: int = parameter(0, "CPU threads; 0 is all cores.", "", 0, 1024)

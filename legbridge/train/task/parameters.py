@@ -98,7 +98,7 @@ class RewardParameters:
     clearance: float = _weight(0.7, "Against a swinging foot below its arc.")
     rhythm: float = _weight(0.25, "Against a foot that is up when it should be down, or the reverse.")
     slip: float = _weight(0.15, "Against a loaded foot that moves.")
-    power: float = _weight(0.018, "Against mechanical power, per W.")
+    power: float = _weight(0.025, "Against mechanical power, per W.")
     torque: float = _weight(2e-4, "Against squared torque, which heats the motors.")
     action_rate: float = _weight(0.025, "Against changes of action.")
     tilt: float = _weight(8.0, "Against leaning relative to the ground.")
