@@ -21,9 +21,9 @@ LOADED = 3.0  # N
 class Trial:
     """A walking robot with 10 ms of delay, whose commands jump."""
 
-    def __init__(self, policy, seed=0, **world):
+    def __init__(self, policy, model, seed=0, **world):
         settings = {"builtin.start": "released", "state_rate": 250, "timestep": 0.004, "joints.delay": 0.01}
-        settings.update({f"world.{name}": value for name, value in world.items()}, seed=seed)
+        settings.update({f"world.{name}": value for name, value in world.items()}, seed=seed, model=model)
         bridge = updated(BridgeParameters(), {"limits.acceleration": 100})
         self.loop = Lockstep(SimulatedGo2(updated(SimParameters(), settings)), policy, Estimator.load(), bridge)
         self.plant = self.loop.robot.plant
@@ -43,8 +43,8 @@ class Trial:
         return self.loop.bridge.mode is Mode.WALKING and not self.plant.fallen
 
 
-def on_the_flat(policy):
-    trial, top = Trial(policy), policy.contract.command_ranges[0][1]
+def on_the_flat(policy, model):
+    trial, top = Trial(policy, model), policy.contract.command_ranges[0][1]
     trial.drive(0.5, 1)
     _, feet, forces = trial.drive(0.5, 3)
     figures = {
@@ -61,11 +61,11 @@ def on_the_flat(policy):
     return {"fell": not trial.upright, **{name: np.round(value, 3).tolist() for name, value in figures.items()}}
 
 
-def crossings(policy, vx, seeds, **world):
+def crossings(policy, model, vx, seeds, **world):
     """Distances in 8 s at `vx`, m; None for a fall."""
     distances = []
     for seed in range(seeds):
-        trial = Trial(policy, seed, **world)
+        trial = Trial(policy, model, seed, **world)
         trial.drive(0, 0.1 * seed + 0.02)  # meet the first edge at another point of the stride
         trial.drive(vx, 8)
         distances.append(round(float(abs(trial.plant.position[0])), 1) if trial.upright else None)
@@ -76,13 +76,15 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("bundle", nargs="?")
     parser.add_argument("--seeds", type=int, default=4)
+    parser.add_argument("--model", default="", metavar="XML", help="a Go2 MJCF in place of our own")
     arguments = parser.parse_args()
+    model = arguments.model
     policy, seeds, slope = Policy.load(arguments.bundle), arguments.seeds, math.radians(15)
     figures = {
-        **on_the_flat(policy),
-        "steps_8_cm": crossings(policy, 0.6, seeds, step_height=0.08),
-        "up_15_degrees": crossings(policy, 0.6, 1, slope=slope),
-        "down_15_degrees": crossings(policy, 0.6, 1, slope=-slope),
+        **on_the_flat(policy, model),
+        "steps_8_cm": crossings(policy, model, 0.6, seeds, step_height=0.08),
+        "up_15_degrees": crossings(policy, model, 0.6, 1, slope=slope),
+        "down_15_degrees": crossings(policy, model, 0.6, 1, slope=-slope),
     }
     print(json.dumps(figures))
 

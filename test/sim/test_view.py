@@ -52,9 +52,15 @@ def test_the_page_shows_the_robot_and_drives_pushes_and_stops_it():
 
             page.get_by_role("slider").first.press("End")
             until(lambda: view.command == (2, 0, 0))
-            for name in ("Walk", "Push", "Emergency stop"):
+            effects = {
+                "Walk": lambda: view.actions,
+                "Push": lambda: robot.plant.velocity[1] == 1,
+                "Emergency stop": lambda: len(view.actions) == 2 and view.command == (0, 0, 0),
+            }
+            for name, effect in effects.items():
+                page.wait_for_timeout(300)  # of clicks within milliseconds of each other, the page sends only some
                 page.get_by_role("button", name=name).dispatch_event("click")
-            until(lambda: len(view.actions) == 2 and view.command == (0, 0, 0) and robot.plant.velocity[1] == 1)
+                until(effect)
             assert set(view.actions) == {Action.WALK, Action.STOP}
             browser.close()
     finally:
