@@ -18,3 +18,8 @@ def caught_signals() -> Iterator[set[int]]:
     finally:
         for number, handler in zip(numbers, previous):
             signal.signal(number, handler)
+
+
+def asked_to_stop(caught: set[int]) -> bool:
+    """Whether any signal but SIGUSR1, which only asks for a save, has come."""
+    return bool(caught - {signal.SIGUSR1})

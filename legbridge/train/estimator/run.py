@@ -24,7 +24,7 @@ from legbridge.train.estimator.network import EstimatorNetwork
 from legbridge.train.estimator.parameters import EstimatorParameters
 from legbridge.train.progress import Progress
 from legbridge.train.run_folder import RunFolder
-from legbridge.train.signals import caught_signals
+from legbridge.train.signals import asked_to_stop, caught_signals
 from legbridge.train.soap import Soap
 
 _log = logging.getLogger(__name__)
@@ -44,7 +44,7 @@ def train_estimator(settings: EstimatorParameters, folder: RunFolder, resume: bo
     cache = folder.path / "walks"
     with caught_signals() as caught:
         streams = _simulate(settings, sources, cache, caught)
-        if _stopped(caught):
+        if asked_to_stop(caught):
             _log.warning("Stopped before training began. What was simulated is kept for the next run.")
             return False
         run.train(Windows(streams, settings.lanes, run.network, settings.seed + run.updates), caught)
@@ -54,14 +54,10 @@ def train_estimator(settings: EstimatorParameters, folder: RunFolder, resume: bo
     return True
 
 
-def _stopped(caught: set[int]) -> bool:
-    return bool(caught - {signal.SIGUSR1})
-
-
 def _simulate(settings: EstimatorParameters, sources: list[Source], cache: Path, caught: set[int]) -> list[np.ndarray]:
     streams: list[np.ndarray] = []
     for index in range(settings.groups):
-        if not _stopped(caught):
+        if not asked_to_stop(caught):
             _log.info("Simulating group %d of %d.", index + 1, settings.groups)
             streams += group_streams(settings, sources, index, cache)
     return streams
@@ -87,7 +83,7 @@ class _Run:
     def train(self, windows: Windows, caught: set[int]) -> None:
         total, saved_at = max(self._settings.updates, self.updates), time.monotonic()
         with closing(Progress(self._folder, self.updates, total, ("planar_error", "within_two_std"))) as progress:
-            while self.updates < total and not _stopped(caught):
+            while self.updates < total and not asked_to_stop(caught):
                 estimates, targets = windows.advance()
                 terms = {f"loss/{name}": term.mean() for name, term in losses(estimates, targets).items()}
                 descend(self._optimiser, sum(terms.values()), self.updates / total)

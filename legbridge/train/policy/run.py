@@ -20,7 +20,7 @@ from legbridge.train.policy.export import export_bundle, read_bundle
 from legbridge.train.policy.learner import Learner
 from legbridge.train.progress import Progress
 from legbridge.train.run_folder import RunFolder
-from legbridge.train.signals import caught_signals
+from legbridge.train.signals import asked_to_stop, caught_signals
 from legbridge.train.task.environment import Environment
 
 _log = logging.getLogger(__name__)
@@ -68,7 +68,7 @@ def train_policy(settings: TrainParameters, folder: RunFolder, resume: bool) -> 
 
 
 def _goes_on(learner: Learner, hardware: Hardware, caught: set[int]) -> bool:
-    return learner.steps < learner.settings.steps and not anyone(bool(caught - {signal.SIGUSR1}), hardware)
+    return learner.steps < learner.settings.steps and not anyone(asked_to_stop(caught), hardware)
 
 
 def _lead(learner: Learner, hardware: Hardware, saver: _Saver, caught: set[int]) -> bool:
