@@ -21,14 +21,14 @@ METADATA_KEY = "legbridge"
 SAMPLE_TOLERANCE = 1e-3  # far above float32 differences between processors, far below a changed weight's effect
 
 
-def open_session(content: bytes) -> onnxruntime.InferenceSession:
-    """A single-threaded session: these networks are small, and idle worker threads spin."""
+def open_session(content: bytes, tiny: bool = True) -> onnxruntime.InferenceSession:
+    """A single-threaded session: these networks are small, and idle worker threads spin. `tiny`: for one robot."""
     import onnxruntime  # here, so that the watchdog and the launch files do without it
 
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = options.inter_op_num_threads = 1
     options.log_severity_level = 4
-    options.enable_mem_reuse = False  # a tenth faster on graphs of many tiny tensors
+    options.enable_mem_reuse = not tiny  # a tenth faster on graphs of many tiny tensors
     try:
         return onnxruntime.InferenceSession(content, options, providers=["CPUExecutionProvider"])
     except Exception as error:  # onnxruntime's errors share no narrower base

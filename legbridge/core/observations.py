@@ -82,7 +82,8 @@ def _reader(term: Term, contract: Contract, convert: Callable[[np.ndarray], Any]
     kind = KINDS[term.name]
     if "joints" in kind.options:
         names = term.joints or contract.joints
-        motors = convert(np.array([JOINT_NAMES.index(name) for name in names]))
+        order = [JOINT_NAMES.index(name) for name in names]
+        motors = slice(None) if order == list(range(12)) else convert(np.array(order))  # a slice copies nothing
         if term.name != "joint_position":
             return lambda signals: getattr(signals, kind.signal)[:, motors]
         pose = convert(np.array([contract.default_pose[contract.joints.index(name)] for name in names]))

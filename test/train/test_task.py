@@ -152,7 +152,7 @@ class Recorder(TorchDispatchMode):
 
 def test_a_step_replays_from_a_recording_with_no_help_from_the_host():
     changes = {"episode__duration": 0.1, "episode__push_interval": (0.1, 0.1), "episode__step_share": 0.5}
-    eager, graphed = tiny_environment(**changes), tiny_environment(**changes)
+    eager, graphed = tiny_environment("warp", **changes), tiny_environment("warp", **changes)
     eager.reset(), graphed.reset()
     before, after = Recorder(), Recorder()
     with before:

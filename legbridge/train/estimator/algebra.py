@@ -50,7 +50,7 @@ class Trigonometric(Constants):
 
     def forward(self, q: Tensor) -> Tensor:
         waves = torch.sin(nn.functional.linear(q, self.sums, self.phases))
-        return nn.functional.linear(waves, self.factors, self.offsets).reshape(len(q), 4, -1)
+        return nn.functional.linear(waves, self.factors, self.offsets).reshape(-1, 4, len(self.offsets) // 4)
 
 
 @functools.lru_cache(maxsize=None)

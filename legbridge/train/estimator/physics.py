@@ -136,7 +136,8 @@ class Physics(Constants):
     def trace(now: Instant) -> Tensor:
         """Shape (n, 1, size). All zeros stand for no sample."""
         legs = now.feet.reshape(-1, 1, 12), now.force.reshape(-1, 1, 12)
-        return torch.cat([now.rotation, *legs, now.accel, now.gravity, torch.ones_like(now.dt)], -1)
+        one = now.dt.sign()  # ones_like would be exported as a constant, which fixes the number of robots
+        return torch.cat([now.rotation, *legs, now.accel, now.gravity, one], -1)
 
     def evidence(self, now: Instant, trace: Tensor) -> Evidence:
         """Compare a sample with the `trace` of the one before.

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import Callable, Generic, TypeVar
 
 import torch
@@ -27,9 +28,20 @@ class _Replay(Generic[T]):
         return self._result
 
 
+def _on_one_thread(function: Callable[[], T]) -> T:
+    """These tensors are too small to share out, and torch's idle threads would spin on the estimator's core."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        with torch.inference_mode():
+            return function()
+    finally:
+        torch.set_num_threads(threads)
+
+
 def replayed(function: Callable[[], T], generator: torch.Generator) -> Callable[[], T]:
     """`function`, from a graph if `generator`, its source of randomness, is on a GPU.
 
     It must update its state in place, keep to fixed shapes and read nothing back to the host.
     """
-    return _Replay(function, generator) if generator.device.type == "cuda" else function
+    return _Replay(function, generator) if generator.device.type == "cuda" else partial(_on_one_thread, function)

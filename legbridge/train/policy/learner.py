@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from typing import Any
 
 import torch
@@ -10,6 +11,7 @@ from rsl_rl.storage import RolloutStorage
 from tensordict import TensorDict
 
 from legbridge.train.parameters import TrainParameters
+from legbridge.train.policy.edges import EdgeTeacher
 from legbridge.train.policy.networks import TrotNetwork, build_models
 from legbridge.train.soap import Soap
 from legbridge.train.task.curriculum import LEVELS, STATISTICS, raised, summarise
@@ -18,6 +20,7 @@ from legbridge.train.task.rewards import TERMS
 
 _REWARD_SCALE = 0.02  # brings values near 1, where PPO's clipping of them makes sense
 _NORMALISER_STEPS = 2_000_000  # after these the inputs' scales stay put, and no longer shift the policy
+_AVERAGED_SHARE = 0.08  # of the iterations so far
 
 
 class Learner:
@@ -45,8 +48,11 @@ class Learner:
             multi_gpu_cfg={"global_rank": rank, "world_size": world_size} if world_size > 1 else None,
         )
         self.ppo.optimizer = Soap([*actor.parameters(), *critic.parameters()], ppo.learning_rate)
+        self._edges = EdgeTeacher(self.network, world_size)
         if world_size > 1:
             self.ppo.broadcast_parameters()
+        self.average = copy.deepcopy(self.network).requires_grad_(False)
+        """The actor's running mean, which is what gets exported: it lacks the jitter that each update adds."""
 
     @property
     def network(self) -> TrotNetwork:
@@ -56,6 +62,7 @@ class Learner:
         """Fine-tune: take a trained policy, and hold it still until the new critic knows something."""
         self.network.load_state_dict({**self.network.state_dict(), **weights})
         self.network.normaliser.count.fill_(_NORMALISER_STEPS)
+        self._update_average(1.0)
         self._frozen_until = self.settings.ppo.critic_warm_up
         self._set_levels(dict.fromkeys(LEVELS, 1.0))
 
@@ -68,6 +75,8 @@ class Learner:
         frozen = self.iteration < self._frozen_until
         ppo.actor.requires_grad_(not frozen)
         ppo.schedule = "fixed" if frozen else "adaptive"
+        if self.iteration == self._frozen_until > 0:
+            ppo.learning_rate /= 10  # the rate that suits a new critic would jolt a trained actor
         with torch.no_grad():
             for _ in range(settings.horizon):
                 step = self.environment.step(ppo.act(self._observation))
@@ -76,6 +85,9 @@ class Learner:
                 ppo.process_env_step(self._observation, self.credited(step), ended, {})
             ppo.compute_returns(self._observation)
         losses, statistics = ppo.update()
+        # Only now, so that PPO judged the steps by the very actor that took them.
+        losses["edges"] = self._edges.teach(ppo.storage.observations.flatten(0, 1), progress)
+        self._update_average(1 / (1 + _AVERAGED_SHARE * self.iteration))
         self.iteration += 1
         return {
             **self._take_stock(),
@@ -95,14 +107,23 @@ class Learner:
     def state(self) -> dict[str, Any]:
         """Only tensors and plain values, so that it loads with ``weights_only=True``."""
         counters = {name: getattr(self, name) for name in ("iteration", "steps", "diverged")}
-        return {"ppo": self.ppo.save(), "levels": self.levels, "frozen_until": self._frozen_until, **counters}
+        learned = {"ppo": self.ppo.save(), "edges": self._edges.optimiser.state_dict()}
+        learned["average"] = self.average.state_dict()
+        return {**learned, "levels": self.levels, "frozen_until": self._frozen_until, **counters}
 
     def restore(self, state: dict[str, Any]) -> None:
         self.ppo.load(state["ppo"], None, strict=True)
+        self._edges.optimiser.load_state_dict(state["edges"])
+        self.average.load_state_dict(state["average"])
         self.iteration, self.steps, self.diverged = state["iteration"], state["steps"], state["diverged"]
         self._frozen_until = state["frozen_until"]
         self._set_levels(state["levels"])
         self._observation = self._views(*self.environment.reset(stagger=True))
+
+    @torch.no_grad()
+    def _update_average(self, weight: float) -> None:
+        for mean, newest in zip(self.average.state_dict().values(), self.network.state_dict().values()):
+            mean.copy_(mean.lerp(newest, weight) if mean.is_floating_point() else newest)
 
     def _take_stock(self) -> dict[str, float]:
         sums = self.environment.totals

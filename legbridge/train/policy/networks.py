@@ -20,6 +20,9 @@ from legbridge.train.task.parameters import ControlParameters
 _NOISE_RANGE = (0.06, 2.0)  # the noise is the exponential of a clamped number, so it is always positive and finite
 _COMMAND, _VELOCITY, _PHASE = columns("command"), columns("base_velocity"), columns("gait_phase")
 _FOLD = 0.22  # rad of thigh, with twice that of calf, lifts a foot by about 6 cm
+_EDGE_FOLD = 0.3  # rad more, for a foot that feels an edge
+_EDGE_LAYERS = [96, 48]
+_DOUBTFUL, _LIKELY = 0.15, 0.45  # chances of an edge between which the foot lifts more and more
 
 
 def _mirror_matrix(names: Sequence[str]) -> torch.Tensor:
@@ -51,7 +54,7 @@ class TrotNetwork(nn.Module):
     """Observation to action: an open-loop trot plus a learned correction. This is the whole exported graph.
 
     The trot spares training the search for a gait. The gait clock is hidden while the robot should rest, so it
-    stands quite still.
+    stands quite still. `edges` gives, for each foot, the log odds of a step in front of it; such a foot swings higher.
     """
 
     def __init__(self, control: ControlParameters, layers: Sequence[int]) -> None:
@@ -59,18 +62,29 @@ class TrotNetwork(nn.Module):
         self.register_buffer("mirror_in", _mirror_matrix(OBSERVED))
         self.register_buffer("mirror_out", _mirror_matrix(["last_action"]))
         self.register_buffer("trot", _trot(control))
+        self.register_buffer("diagonal", torch.tensor(DIAGONAL, dtype=torch.float32))
+        self.register_buffer("lift", torch.eye(4).kron(torch.tensor([0, 1, -2]) * _EDGE_FOLD / control.action_scale))
         self.normaliser = EmpiricalNormalization(len(self.mirror_in), eps=0.05)
-        self.mlp = MLP(len(self.mirror_in), 12, list(layers), "swish")
+        self.edges = MLP(len(self.mirror_in), 4, _EDGE_LAYERS, "swish")
+        self.mlp = MLP(len(self.mirror_in) + 4, 12, list(layers), "swish")
         with torch.no_grad():
+            self.edges[-1].bias.fill_(-4.0)  # edges are rare
             self.mlp[-1].weight *= 0.05
             self.mlp[-1].bias.zero_()
 
-    def forward(self, observation: torch.Tensor) -> torch.Tensor:
-        command = observation[:, _COMMAND]
-        clock = observation[:, _PHASE] * stepping(command, observation[:, _VELOCITY])
+    def views(self, observation: torch.Tensor) -> torch.Tensor:
+        """What the networks see, and its mirror image: shape (2, robots, size)."""
+        clock = observation[:, _PHASE] * stepping(observation[:, _COMMAND], observation[:, _VELOCITY])
         seen = torch.cat([observation[:, : _PHASE.start], clock, observation[:, _PHASE.stop :]], 1)
-        own, mirrored = self.mlp(self.normaliser(torch.stack([seen, seen @ self.mirror_in]))).unbind()
-        waves = torch.cat([clock[:, :1].relu(), (-clock[:, :1]).relu(), command * clock[:, 1:]], 1)
+        return torch.stack([seen, seen @ self.mirror_in])
+
+    def forward(self, observation: torch.Tensor) -> torch.Tensor:
+        views = self.views(observation)
+        inputs, swing = self.normaliser(views), (views[..., _PHASE.start : _PHASE.start + 1] * self.diagonal).relu()
+        felt = ((self.edges(inputs).detach().sigmoid() - _DOUBTFUL) / (_LIKELY - _DOUBTFUL)).clamp(0.0, 1.0)
+        own, mirrored = (self.mlp(torch.cat([inputs, felt], -1)) + (felt * swing) @ self.lift).unbind()
+        sine, cosine = views[0, :, _PHASE].split(1, -1)
+        waves = torch.cat([sine.relu(), (-sine).relu(), observation[:, _COMMAND] * cosine], 1)
         return waves @ self.trot[:-1] + self.trot[-1] + (own + mirrored @ self.mirror_out) / 2
 
 

@@ -105,7 +105,7 @@ class _Saver:
             "processes": hardware.world_size,
         }
         try:
-            bundle = export_bundle(learner.network, learner.settings, {"runs": [*self._earlier, run]})
+            bundle = export_bundle(learner.average, learner.settings, {"runs": [*self._earlier, run]})
             write_atomically(self.folder.output, bundle)
         except Exception as error:  # whatever the exporter does, hours of training must survive it
             _log.warning("The bundle was not exported: %s. The checkpoint is safe, and --resume exports it.", error)

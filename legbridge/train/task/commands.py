@@ -37,7 +37,7 @@ class Commands:
         self._until_command -= self._period
         due = self._until_command <= 0
         # Most driving is slow and along one axis at a time, so most commands are too.
-        fast = draw.chance(0.45) & ~(careful | self.shoved)
+        fast = draw.chance(0.55) & ~(careful | self.shoved)
         low, high = episode.vx
         easy_low, easy_high = (min(max(speed, -_EASY_SPEED), _EASY_SPEED) for speed in episode.vx)
         low, high = easy_low + (low - easy_low) * level * fast, easy_high + (high - easy_high) * level * fast

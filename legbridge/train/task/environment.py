@@ -7,27 +7,28 @@ can replay it from CUDA graphs.
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 
 from legbridge.core.observations import ObservationBuilder, Signals
 from legbridge.core.robot import GO2, GRAVITY, LEGS
 from legbridge.core.rotations import quaternion_from_angles, quaternion_product, rotation_matrix
+from legbridge.train.estimator.batched import create_estimators
 from legbridge.train.hardware import Hardware
 from legbridge.train.parameters import TrainParameters
 from legbridge.train.physics.backends import create_physics
 from legbridge.train.physics.graphs import replayed
 from legbridge.train.task.commands import Commands
 from legbridge.train.task.curriculum import LEVELS, STATISTICS
-from legbridge.train.task.layout import PRIVILEGED, build_contract
+from legbridge.train.task.layout import PRIVILEGED, at_rest, build_contract
 from legbridge.train.task.motors import Motors, randomise_bodies
 from legbridge.train.task.rewards import TERMS, Effort, Rewards
 from legbridge.train.task.sampler import Sampler, assign
 from legbridge.train.task.scene import build_scene
 from legbridge.train.task.sensors import Sensors
 from legbridge.train.task.terrain import Terrain
-from legbridge.train.task.truth import Truth
+from legbridge.train.task.truth import Truth, in_base_frame
 
 MAX_ACTION = 12.0  # far beyond any useful target; it keeps an untrained network's output finite in effect
 _START_HEIGHT = 0.345  # m; the feet just clear the floor
@@ -71,10 +72,13 @@ class Environment:
         self._traits = torch.cat([bodies, self._motors.delay, self._motors.strength.mean(-1, keepdim=True)], -1)
         self._terrain = Terrain(physics, draw, settings.episode)
         self.commands = Commands(draw, settings.episode, contract.period)
-        self._sensors = Sensors(draw, settings.random, contract.period, settings.estimator_file)
+        estimators = create_estimators(settings.estimator_file, hardware)
+        self._sensors = Sensors(draw, settings.random, contract.period, estimators)
         self._rewards = Rewards(draw, settings.reward)
         self._builder = ObservationBuilder(contract, draw.constant)
 
+        rest, bodily = map(draw.constant, at_rest(_START_HEIGHT))
+        self._at_rest, self._bodily = rest, bodily > 0
         self._feet = draw.constant([model.geom(leg).id for leg in LEGS])
         self._pose, self._scale = draw.constant(contract.default_pose), draw.constant(contract.action_scale)
         self._gait_period, self._duration = settings.control.gait_period, settings.episode.duration
@@ -93,10 +97,12 @@ class Environment:
         """Start every episode; `stagger` spreads their ends over time. Returns the policy's and the critic's view."""
         if seed is not None:
             self._draw.generator.manual_seed(seed)
-        self._reset(torch.ones_like(self._age, dtype=torch.bool))
+        everyone = torch.ones_like(self._age, dtype=torch.bool)
+        self._reset(everyone)
         if stagger:
             self._age.copy_(self._draw.uniform((0.0, self._duration)))
-        return self._observe()
+        truth = self._truth()
+        return self._observe(truth, self._read(truth), everyone)
 
     def step(self, action: torch.Tensor) -> Step:
         self._requested.copy_(action)
@@ -115,9 +121,10 @@ class Environment:
         self._time += self.contract.period
         self._age += self.contract.period
         truth = self._truth()
+        measured = self._read(truth)
         effort = self._effort(truth)
         terms = self._rewards.terms(truth, effort, self.levels[LEVELS.index("thrift")])
-        final = self._privileged(truth, self._exact(truth))
+        final = self._privileged(truth)
         # Written so that NaN, which fails every comparison, counts as diverged.
         diverged = ~((self._qvel.abs().amax(-1) < _DIVERGED_SPEED) & (terms.sum(-1) + final.sum(-1)).isfinite())
         fell = diverged | (truth.height < _FALLEN_HEIGHT) | (truth.floor_normal[:, 2] < _FALLEN_UPRIGHTNESS)
@@ -131,8 +138,9 @@ class Environment:
         command = self.commands.command
         travel = truth.heading + torch.atan2(command[:, 1], command[:, 0])
         self._terrain.follow(self._qpos, travel, self.levels[LEVELS.index("terrain")])
-        surprised = (self._reset(fell | timed_out) | hard) & ~fell
-        return Step(*self._observe(), final, terms.sum(-1).clamp(min=0), fell, timed_out, surprised)
+        ended = fell | timed_out
+        surprised = (self._reset(ended) | hard) & ~fell
+        return Step(*self._observe(truth, measured, ended), final, terms.sum(-1).clamp(min=0), fell, timed_out, surprised)
 
     def _reset(self, mask: torch.Tensor) -> torch.Tensor:
         """Start new episodes where `mask` is set, and renew the commands. Returns where there is a new one."""
@@ -142,9 +150,8 @@ class Environment:
         position = torch.cat([draw.zeros(2), draw.zeros(1) + _START_HEIGHT], -1)
         orientation = quaternion_from_angles(lean[:, 0], lean[:, 1], draw.within(math.pi))
         assign(self._qpos, mask, torch.cat([position, orientation, pose], -1))
-        # The engine's derived fields still describe the last episode; these values stand for a robot in free fall.
-        stale = (self._qvel, self._warm_start, self._sensed, self._geoms, self._torque, self._last_feet)
-        for tensor in (*stale, self._last_contact, self._action, self._age):
+        carried = (self._qvel, self._warm_start, self._torque, self._last_feet, self._last_contact, self._action)
+        for tensor in (*carried, self._age):
             assign(tensor, mask, 0.0)
         assign(self._time, mask, draw.uniform((0.0, self._gait_period), 1))
         self._motors.reset(mask, pose)
@@ -155,17 +162,17 @@ class Environment:
         return self.commands.advance(self.levels[LEVELS.index("speed")], uneven)
 
     def _truth(self) -> Truth:
-        rotation, feet = rotation_matrix(self._qpos[:, 3:7]), self._geoms[:, self._feet]
-        travel = (rotation[:, :2, :2] * self.commands.command[:, None, :2]).sum(-1)
-        heights = self._terrain.height(torch.cat([feet[:, :, :2], feet[:, :, :2] + _LOOK_AHEAD * travel[:, None]], 1))
+        rotation, feet = rotation_matrix(self._qpos[:, 3:7]), self._geoms.index_select(1, self._feet)
+        travel = self.commands.command[:, None, :2] @ rotation[:, :, :2].mT
+        heights = self._terrain.height(torch.cat([feet, feet + _LOOK_AHEAD * travel], 1))
         ground, ahead = heights[:, :4], heights[:, 4:]
         level = ground.mean(-1)
         return Truth(
             rotation=rotation,
             quaternion=quaternion_product(self._terrain.lean, self._qpos[:, 3:7]),
-            velocity=(rotation * self._qvel[:, :3, None]).sum(1),
+            velocity=in_base_frame(self._qvel[:, :3], rotation),
             gyro=self._qvel[:, 3:6],
-            gravity=(rotation * self._terrain.down[:, :, None]).sum(1),
+            gravity=in_base_frame(self._terrain.down, rotation),
             floor_normal=rotation[:, 2],
             q=self._qpos[:, 7:],
             dq=self._qvel[:, 6:],
@@ -173,12 +180,13 @@ class Environment:
             height=self._qpos[:, 2] - level,
             ground=ground - level[:, None],
             ground_ahead=ahead - ground,
+            feet=feet[:, :, :2],
             foot_height=(feet[:, :, 2] - GO2.foot_radius - ground).clamp(min=0),
             contact=(self._sensed[:, 3:] > _LOADED).float(),
         )
 
     def _effort(self, truth: Truth) -> Effort:
-        period, feet = self.contract.period, self._geoms[:, self._feet, :2]
+        period, feet = self.contract.period, truth.feet
         speed = (truth.q - self._last_q) / period
         torque = self._motors.mean_torque((truth.q + self._last_q) / 2, speed)
         foot_speed = (feet - self._last_feet).norm(dim=-1) / period * truth.contact * self._last_contact
@@ -194,18 +202,24 @@ class Environment:
         command, action = self.commands.command, self._action
         return Signals(truth.velocity, truth.gyro, truth.gravity, accel, command, truth.q, truth.dq, action, self._time)
 
-    def _privileged(self, truth: Truth, exact: Signals) -> torch.Tensor:
-        kinds = torch.stack(
-            [truth.height, self.commands.shoved + self.commands.recovery, self._terrain.has_blocks.float()], -1
-        )
-        parts = [getattr(truth, name) for name in PRIVILEGED[:-1]]
-        return torch.cat([self._builder.build(exact), *parts, self._traits, kinds], -1)
+    def _read(self, truth: Truth) -> Signals:
+        return self._sensors.read(self._exact(truth), truth, self._motors.play(self._torque), self._torque)
 
-    def _observe(self) -> tuple[torch.Tensor, torch.Tensor]:
-        truth = self._truth()
-        exact = self._exact(truth)
-        measured = self._sensors.read(exact, truth, self._motors.play(self._torque), self._torque)
-        return self._builder.build(measured), self._privileged(truth, exact)
+    def _privileged(self, truth: Truth) -> torch.Tensor:
+        episode = torch.stack([self.commands.shoved + self.commands.recovery, self._terrain.has_blocks.float()], -1)
+        others = {"traits": self._traits, "height": truth.height[:, None], "episode": episode}
+        parts = [others[name] if name in others else getattr(truth, name) for name in PRIVILEGED]
+        return torch.cat([self._builder.build(self._exact(truth)), *parts], -1)
+
+    def _observe(self, truth: Truth, measured: Signals, fresh: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+        """`truth` and `measured` predate any shove and reset. A `fresh` robot, still in the air, is shown at rest."""
+        privileged = self._privileged(replace(truth, velocity=in_base_frame(self._qvel[:, :3], truth.rotation)))
+        observation = self._builder.build(replace(measured, velocity=self._sensors.estimate(fresh)))
+        stale, size = fresh[:, None] & self._bodily, observation.shape[1]
+        return (
+            torch.where(stale[:, :size], self._at_rest[:size], observation),
+            torch.where(stale, self._at_rest, privileged),
+        )
 
     def _count(
         self,

@@ -10,9 +10,9 @@ from legbridge.core.contract import Contract, Term
 from legbridge.core.robot import GO2, JOINT_NAMES
 from legbridge.train.task.parameters import ControlParameters, EpisodeParameters
 
-_OTHER_SIDE = [1, 0, 3, 2]
-_JOINTS = ([3 * leg + part for leg in _OTHER_SIDE for part in range(3)], [-1, 1, 1] * 4)
-_VECTOR, _FEET = ([0, 1, 2], [1, -1, 1]), (_OTHER_SIDE, [1] * 4)
+OTHER_SIDE = [1, 0, 3, 2]
+_JOINTS = ([3 * leg + part for leg in OTHER_SIDE for part in range(3)], [-1, 1, 1] * 4)
+_VECTOR, _FEET = ([0, 1, 2], [1, -1, 1]), (OTHER_SIDE, [1] * 4)
 _MIRRORS = {
     "base_velocity": _VECTOR,
     "angular_velocity": ([0, 1, 2], [-1, 1, -1]),
@@ -28,13 +28,15 @@ _MIRRORS = {
     "ground_ahead": _FEET,
     "foot_height": _FEET,
     "contact": _FEET,
-    "scalars": (list(range(7)), [1] * 7),
+    "traits": (list(range(4)), [1] * 4),
+    "height": ([0], [1]),
+    "episode": ([0, 1], [1, 1]),
 }
 OBSERVED = (
     *("base_velocity", "angular_velocity", "gravity", "command", "gait_phase"),
     *("joint_position", "joint_velocity", "last_action"),
 )
-PRIVILEGED = ("floor_normal", "ground", "ground_ahead", "foot_height", "contact", "scalars")
+PRIVILEGED = ("floor_normal", "ground", "ground_ahead", "foot_height", "contact", "traits", "height", "episode")
 """What the critic sees after a noise-free copy of the observation."""
 
 
@@ -54,9 +56,20 @@ def build_contract(control: ControlParameters, episode: EpisodeParameters) -> Co
 
 
 def columns(name: str) -> slice:
-    """Where a term stands in the observation, and in the critic's."""
-    start = sum(len(_MIRRORS[before][0]) for before in OBSERVED[: OBSERVED.index(name)])
+    """Where a term stands in the critic's view, which begins like the observation."""
+    names = OBSERVED + PRIVILEGED
+    start = sum(len(_MIRRORS[before][0]) for before in names[: names.index(name)])
     return slice(start, start + len(_MIRRORS[name][0]))
+
+
+def at_rest(height: float) -> tuple[np.ndarray, np.ndarray]:
+    """The critic's view of a level robot that hangs still in its default pose, and which columns describe the body."""
+    view = np.zeros(columns(PRIVILEGED[-1]).stop)
+    view[columns("gravity")], view[columns("floor_normal")], view[columns("height")] = (0, 0, -1), (0, 0, 1), height
+    bodily = np.ones_like(view)
+    for name in ("command", "gait_phase", "last_action", "traits", "episode"):
+        bodily[columns(name)] = 0
+    return view, bodily
 
 
 def mirror(names: Iterable[str]) -> tuple[np.ndarray, np.ndarray]:

@@ -18,7 +18,8 @@ TERMS = (
     *("action_rate", "tilt", "sway", "height", "posture", "joint_limits"),
 )
 _LIMIT_MARGIN = 0.12  # rad
-_WALKING_SPEED = 0.9  # m/s; above it, errors and effort are judged in proportion to the speed asked for
+_WALKING_SPEED = 0.9  # m/s; above it, effort is judged in proportion to the speed asked for
+_UNEVEN = 0.02  # m; at a higher edge, effort is cheap
 
 
 @dataclass
@@ -47,10 +48,11 @@ class Rewards:
     def terms(self, truth: Truth, effort: Effort, thrift: torch.Tensor) -> torch.Tensor:
         """Weighted, shape (robots, len(TERMS)). `thrift`, from 0 to 1, phases in the cost of effort."""
         pace = (effort.command[:, :2].norm(dim=-1) / _WALKING_SPEED).clamp(min=1)
-        error = (truth.velocity[:, :2] - effort.command[:, :2]).norm(dim=-1) / pace.sqrt()
+        error = (truth.velocity[:, :2] - effort.command[:, :2]).norm(dim=-1)
         yaw_error = (truth.gyro[:, 2] - effort.command[:, 2]).abs()
         calm = (1 - 0.9 * effort.recovering) / pace  # a shoved or running robot may step as it must
-        costly = calm * (0.15 + 0.85 * thrift) / pace
+        climbing = torch.maximum(truth.ground_ahead, truth.ground).amax(-1) > _UNEVEN
+        costly = calm * (0.15 + 0.85 * thrift) / pace * (1 - 0.7 * climbing)
         steps = stepping(effort.command, truth.velocity)
         wave = effort.phase_sine * self._diagonal
         swing = steps * wave.clamp(min=0)

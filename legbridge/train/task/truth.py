@@ -30,7 +30,14 @@ class Truth:
     """Under each foot, relative to that mean, m."""
     ground_ahead: torch.Tensor
     """A little further along the commanded direction, relative to the ground under each foot, m."""
+    feet: torch.Tensor
+    """Their x and y in the floor's frame, m, shape (robots, 4, 2)."""
     foot_height: torch.Tensor
     """Of each sole above the ground under it, m."""
     contact: torch.Tensor
     """1 for a loaded foot, otherwise 0."""
+
+
+def in_base_frame(vectors: torch.Tensor, rotation: torch.Tensor) -> torch.Tensor:
+    """`vectors` are in the floor's frame, shape (robots, 3)."""
+    return (vectors[:, None] @ rotation)[:, 0]
