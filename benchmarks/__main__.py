@@ -20,7 +20,9 @@ PARAMETERS = "bridge: {ros__parameters: {guards.max_missed_deadlines: 100}}"
 def main():
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument("--only", choices=("loop", "drills"), help="one part, and not both")
-    parser.add_argument("--seconds", type=float, default=8.0, help="for each echo; the bridge gets three times as long")
+    parser.add_argument(
+        "--seconds", type=float, default=6.0, help="for each echo in a round; the bridge gets twice that"
+    )
     parser.add_argument("--repeats", type=int, default=2, help="of each drill")
     parser.add_argument("--soak", type=float, metavar="MINUTES", help="run the soak in place of the other parts")
     parser.add_argument("--json", type=Path, metavar="FILE", help="also write the figures here")

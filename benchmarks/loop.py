@@ -7,6 +7,7 @@ import sys
 import time
 from pathlib import Path
 
+import numpy as np
 from ros_harness import favour
 
 from benchmarks.measure import memory, show, watch
@@ -14,6 +15,7 @@ from legbridge.ros.processes import stop_node
 
 ROOT = Path(__file__).resolve().parent.parent
 ECHOES = {"cyclone": "typed Cyclone DDS echo", "typed": "typed rclpy echo", "raw": "raw echo"}
+ROUNDS = 3
 
 
 def _walk(rig, seconds, *assignments):
@@ -64,19 +66,31 @@ def prepare():
         subprocess.run([ROOT / ".ci/rosidl", sys.executable, "--build-only"], check=True)
 
 
+def _median(rows):
+    return {name: float(np.median([row[name] for row in rows])) for name in rows[0]}
+
+
 def run(rig, seconds):
+    """A shared machine's speed drifts within a minute, so the nodes take turns and are compared round by round."""
     rig.start("sim", "builtin.start:=released")
     rig.operator.wait(lambda: rig.cable.sent)
-    rows, figures = {}, {}
-    rows["bridge and watchdog"], figures["wait set"] = _walk(rig, 3 * seconds)
-    rows["the same, on rclpy's executor"], figures["executor"] = _walk(rig, seconds, "realtime.wait_set:=false")
-    rows.update({name: _echo(rig, kind, seconds) for kind, name in ECHOES.items()})
+    rounds, walks, ratios = [], [], {}
+    for number in range(1, ROUNDS + 1):
+        cyclone = _echo(rig, "cyclone", seconds)
+        ours, figures = _walk(rig, 2 * seconds)
+        typed = _echo(rig, "typed", seconds)
+        rounds.append({"bridge and watchdog": ours, ECHOES["cyclone"]: cyclone, ECHOES["typed"]: typed})
+        walks.append(figures)
+        ratios[f"round {number}"] = {
+            "cpu_over_cyclone_echo": ours["cpu_percent"] / cyclone["cpu_percent"],
+            "p99_over_rclpy_echo": ours["latency_p99_ms"] / typed["latency_p99_ms"],
+        }
+    ratios["median"] = _median(list(ratios.values()))
+    rows = {name: _median([one[name] for one in rounds]) for name in rounds[0]}
+    rows[ECHOES["raw"]] = _echo(rig, "raw", seconds)
+    figures = {f"round {number}": walk for number, walk in enumerate(walks, 1)}
+    rows["bridge and watchdog, on the executor"], figures["executor"] = _walk(rig, seconds, "realtime.wait_set:=false")
     show("At 500 Hz", rows)
     show("The bridge", figures)
-    ours = rows["bridge and watchdog"]
-    cpu = ours["cpu_percent"] / rows[ECHOES["cyclone"]]["cpu_percent"]
-    latency = ours["latency_p99_ms"] / rows[ECHOES["typed"]]["latency_p99_ms"]
-    print(
-        f"\nCPU: {cpu:.2f} of the typed Cyclone DDS echo's. 99th percentile: {latency:.2f} of the typed rclpy echo's."
-    )
-    return {"nodes": rows, "bridge": figures, "cpu_ratio": cpu, "latency_ratio": latency}
+    show("Ours against the echoes", ratios)
+    return {"nodes": rows, "bridge": figures, "ratios": ratios}

@@ -11,7 +11,7 @@ import numpy as np
 from legbridge.core.doubt import Doubt
 from legbridge.core.errors import InputError
 from legbridge.core.leg_filter import LARGEST_READING, LONGEST_INTERVAL, LegFilter
-from legbridge.core.model import Model
+from legbridge.core.model import BoundGraph, Model
 from legbridge.core.robot import GO2, GRAVITY
 from legbridge.core.state import Estimate, RobotState
 
@@ -75,21 +75,16 @@ class Sampler:
 
 
 class _Graph:
-    """The graph with its state, bound to fixed arrays: that saves a tenth of a step's cost."""
+    """The graph with its state."""
 
     def __init__(self, session: Any, initial_state: list[float]) -> None:
-        self._session, self._binding = session, session.io_binding()
         self._initial_state = np.array([initial_state], np.float32)
         self._state, self._next_state = self._initial_state.copy(), self._initial_state.copy()
         self._sample, self._estimate = (
             np.ones((1, sum(fields.values())), np.float32) for fields in (SAMPLE_FIELDS, ESTIMATE_FIELDS)
         )
-        for bind, arrays in (
-            (self._binding.bind_input, {"sample": self._sample, "state": self._state}),
-            (self._binding.bind_output, {"estimate": self._estimate, "next_state": self._next_state}),
-        ):
-            for name, array in arrays.items():
-                bind(name, "cpu", 0, np.float32, array.shape, array.ctypes.data)
+        outputs = {"estimate": self._estimate, "next_state": self._next_state}
+        self._bound = BoundGraph(session, {"sample": self._sample, "state": self._state}, outputs)
         self.step(self._sample)  # fails now if a shape is wrong
 
     def restart(self) -> None:
@@ -97,7 +92,7 @@ class _Graph:
 
     def step(self, sample: np.ndarray) -> list[float]:
         self._sample[:] = sample
-        self._session.run_with_iobinding(self._binding)
+        self._bound.run()
         self._state[:] = self._next_state
         return self._estimate[0].tolist()
 

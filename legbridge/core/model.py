@@ -8,7 +8,8 @@ from __future__ import annotations
 
 import hashlib
 import json
-from typing import TYPE_CHECKING, Any
+from functools import partial
+from typing import TYPE_CHECKING, Any, Mapping
 
 import numpy as np
 
@@ -72,3 +73,15 @@ class Model:
             for result, (name, expected) in zip(results, sample["outputs"].items()):
                 if not np.allclose(result, expected, rtol=SAMPLE_TOLERANCE, atol=SAMPLE_TOLERANCE):
                     raise InputError(f"output {name!r} differs from the stored sample: damaged weights; copy it again")
+
+
+class BoundGraph:
+    """A graph that reads and writes the same float32 arrays at each run, which saves a tenth of a small one's cost."""
+
+    def __init__(self, session: Any, inputs: Mapping[str, np.ndarray], outputs: Mapping[str, np.ndarray]) -> None:
+        self._arrays = inputs, outputs  # onnxruntime keeps only their addresses
+        binding = session.io_binding()
+        for bind, arrays in ((binding.bind_input, inputs), (binding.bind_output, outputs)):
+            for name, array in arrays.items():
+                bind(name, "cpu", 0, np.float32, array.shape, array.ctypes.data)
+        self.run = partial(session.run_with_iobinding, binding)

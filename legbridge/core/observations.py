@@ -89,7 +89,8 @@ def _reader(term: Term, contract: Contract, convert: Callable[[np.ndarray], Any]
         pose = convert(np.array([contract.default_pose[contract.joints.index(name)] for name in names]))
         return lambda signals: signals.q[:, motors] - pose
     if "period" in kind.options:
-        offsets = convert(np.array(term.offsets))
+        quarters = (0, 0.25) if term.name == "gait_phase" else (0,)  # a cosine is a sine a quarter cycle on
+        offsets = convert(np.add.outer(quarters, term.offsets).ravel().astype(float))
         return lambda signals: _clock(term, offsets, signals)
     if term.name == "height_scan":
         levels = convert(np.full(term.points, term.offset))
@@ -106,8 +107,6 @@ def _clock(term: Term, offsets: Array, signals: Signals) -> Array:
         value, standing = cycles % 1, -1.0
     else:
         value, standing = xp.sin(2 * math.pi * cycles), 0.0
-        if term.name == "gait_phase":
-            value = xp.concatenate([value, xp.cos(2 * math.pi * cycles)], -1)
     if not term.stand_below:
         return value
     return xp.where((signals.command**2).sum(-1)[:, None] < term.stand_below**2, standing, value)

@@ -81,7 +81,7 @@ class Odometry:
         """Of x, y, z, roll, pitch and yaw in the odom frame, shape (6, 6)."""
         scale = (SCALE_ERROR * math.hypot(*self._position)) ** 2
         tilt = TILT_STD**2
-        matrix = np.diag([self._xx + scale, self._yy + scale, self._zz + scale, tilt, tilt, self._yaw_yaw])
+        matrix = _diagonal(self._xx + scale, self._yy + scale, self._zz + scale, tilt, tilt, self._yaw_yaw)
         matrix[0, 1] = matrix[1, 0] = self._xy
         matrix[0, 5] = matrix[5, 0] = self._x_yaw
         matrix[1, 5] = matrix[5, 1] = self._y_yaw
@@ -90,4 +90,12 @@ class Odometry:
     @property
     def twist_covariance(self) -> np.ndarray:
         """Of the last estimate's velocity and of the gyro, in the base frame, shape (6, 6)."""
-        return np.diag(np.square([*self._std, GYRO_STD, GYRO_STD, GYRO_STD]))
+        (x, y, z), gyro = self._std, GYRO_STD**2
+        return _diagonal(x * x, y * y, z * z, gyro, gyro, gyro)
+
+
+def _diagonal(*values: float) -> np.ndarray:
+    """np.diag, at a third of its cost."""
+    matrix = np.zeros(36)
+    matrix[::7] = values
+    return matrix.reshape(6, 6)

@@ -11,7 +11,7 @@ from legbridge.core.arrays import frozen
 from legbridge.core.contract import Contract
 from legbridge.core.errors import InputError
 from legbridge.core.kinematics import leg_kinematics
-from legbridge.core.model import Model
+from legbridge.core.model import BoundGraph, Model
 from legbridge.core.observations import ObservationBuilder, Signals
 from legbridge.core.robot import GO2
 from legbridge.core.rotations import gravity_direction
@@ -26,21 +26,24 @@ class Network:
     """A graph from ``observation`` to ``action``. Any other input X is state: zero at first, then ``next_X``."""
 
     def __init__(self, session: Any) -> None:
-        self._session = session
+        self.session = session
         inputs, outputs = session.get_inputs(), {output.name for output in session.get_outputs()}
         shapes = {one.name: [size if isinstance(size, int) else 1 for size in one.shape] for one in inputs}
         if len(shapes.get(OBSERVATION, ())) != 2 or any(one.type != "tensor(float)" for one in inputs):
             raise InputError(f"its graph must take float32 only, with {OBSERVATION!r} of shape (1, n); export it again")
-        self.input_size = shapes.pop(OBSERVATION)[1]
-        self.initial_state = {name: np.zeros(shape, np.float32) for name, shape in shapes.items()}
-        self._outputs = [ACTION, *(NEXT + name for name in shapes)]
-        for name in self._outputs:
+        self._observation = np.zeros(shapes.pop(OBSERVATION), np.float32)
+        self.input_size = self._observation.shape[1]
+        self.state = {name: np.zeros(shape, np.float32) for name, shape in shapes.items()}
+        """What the next step starts from. Each step overwrites these arrays."""
+        names, feed = [ACTION, *(NEXT + name for name in shapes)], {OBSERVATION: self._observation, **self.state}
+        for name in names:
             if name not in outputs:
                 raise InputError(f"its graph has no output {name!r}; export it again")
-        self.reset()
         try:
-            for _ in range(2):  # the second step takes the state that the first gave
-                shape = self.step(np.zeros((1, self.input_size))).shape
+            self._action, *following = (np.array(result, np.float32) for result in session.run(names, feed))
+            self._carried = list(zip(self.state.values(), following))
+            self._bound = BoundGraph(session, feed, dict(zip(names, [self._action, *following])))
+            shape = self.step(self._observation).shape
         except Exception as error:  # onnxruntime's errors share no narrower base
             raise InputError(f"its graph does not run ({str(error).splitlines()[0]:.200}); export it again") from None
         if shape != (1, 12):
@@ -49,15 +52,16 @@ class Network:
         self.reset()
 
     def reset(self) -> None:
-        self.feed = dict(self.initial_state)
-        """The inputs of the next step."""
+        for state in self.state.values():
+            state.fill(0)
 
     def step(self, observation: np.ndarray) -> np.ndarray:
         """Shape (1, input_size) to (1, 12)."""
-        self.feed[OBSERVATION] = observation.astype(np.float32)
-        action, *state = self._session.run(self._outputs, self.feed)
-        self.feed.update(zip(self.initial_state, state))
-        return action
+        self._observation[:] = observation
+        self._bound.run()
+        for state, following in self._carried:
+            state[...] = following
+        return self._action.astype(float)
 
 
 class BundlePolicy:
@@ -76,7 +80,7 @@ class BundlePolicy:
     def with_contract(self, contract: Contract) -> BundlePolicy:
         """A fresh policy with this one's network and `sha256`, for trying another contract of the same size."""
         other = copy.copy(self)
-        other._network = copy.copy(self._network)
+        other._network = Network(self._network.session)
         other._adopt(contract)
         return other
 
@@ -126,7 +130,7 @@ class BundlePolicy:
         )
         if self._needs_height:  # the lowest foot is taken to touch the ground
             signals.height = np.array([[(leg_kinematics(state.q)[0] @ down).max() + GO2.foot_radius]])
-        action = _clipped(self._network.step(self._builder.build(signals)).astype(float), self._action_limits)
+        action = _clipped(self._network.step(self._builder.build(signals)), self._action_limits)
         smoothing = self.contract.action_filter
         if smoothing:
             previous = self._last_action if smoothing.previous == "action" else self._filtered

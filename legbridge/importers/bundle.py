@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import math
+from copy import deepcopy
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Mapping, Sequence
@@ -43,7 +44,7 @@ class Imported:
     def bundle(self) -> bytes:
         network, samples = Network(open_session(self.graph.SerializeToString())), []
         for observation in observations(network.input_size, _SAMPLES):
-            samples.append({**network.feed, OBSERVATION: observation})
+            samples.append({**deepcopy(network.state), OBSERVATION: observation})
             network.step(observation)
         return describe_model(self.graph, "policy", FORMAT_VERSION, self.contract.to_dict(), samples)
 

@@ -68,10 +68,7 @@ class BridgeNode(ConfiguredNode[BridgeParameters]):
             warn=lambda text: self.get_logger().warning(text),
             inform=lambda text: self.get_logger().info(text),
         )
-        self._record_state, self._record_command = (
-            self._recording(topics.LOWSTATE, self.arrival),
-            self._recording(topics.LOWCMD),
-        )
+        self._record_state, self._record_command = self._channel(topics.LOWSTATE), self._channel(topics.LOWCMD)
         self._record_mode, self._record_event = self._recording(topics.MODE), self._recording(_EVENTS)
         self._record_velocity = self._recording(topics.CMD_VEL, self.arrival)
         self._record_other_command = self._recording(topics.LOWCMD, self.arrival)
@@ -89,8 +86,11 @@ class BridgeNode(ConfiguredNode[BridgeParameters]):
         role = "passive" if settings.passive else "in shadow mode" if settings.shadow else ""
         self._note(Level.OK, "start", f"{role}, sending no command" if role else "idle until an operator asks to stand")
 
+    def _channel(self, topic: topics.Topic) -> Callable[[int, bytes], None]:
+        return self._recorder.channel(self.full_name(topic.name), topic.kind, latched=topic.latched)
+
     def _recording(self, topic: topics.Topic, clock: Callable[[], int] = time.time_ns) -> Callable[[bytes], None]:
-        add = self._recorder.channel(self.full_name(topic.name), topic.kind, latched=topic.latched)
+        add = self._channel(topic)
         return lambda data: add(clock(), data)
 
     def _connect_operator(self) -> None:
@@ -122,7 +122,7 @@ class BridgeNode(ConfiguredNode[BridgeParameters]):
             self.subscribe(topics.LOWSTATE._replace(depth=1), self._on_state)
 
     def _on_state(self, data: bytes) -> None:
-        self._record_state(data)
+        self._record_state(self.arrival(), data)
         self._newest = data
 
     def react(self) -> None:
@@ -168,7 +168,7 @@ class BridgeNode(ConfiguredNode[BridgeParameters]):
         command = bridge.tick(now)
         if command and time.monotonic() - now < _STALE_COMMAND:
             self._send_command(command)
-            self._record_command(command)
+            self._record_command(time.time_ns(), command)
             self._sent.appendleft(command)
         while bridge.heartbeats:
             self._send_heartbeat(encode_string(bridge.heartbeats.pop(0)))

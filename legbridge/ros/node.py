@@ -26,6 +26,7 @@ from legbridge.ros.waiting import ExecutorWaiter, WaitSetWaiter
 from legbridge.wire.cdr import MalformedMessage
 
 _LONGEST_WAIT = 0.1  # s; a signal is seen only between waits
+_BUSY_TURN = 0.0005  # s; after a longer `react`, chores would run into the next state
 
 
 def _qos(topic: Topic, lossy: bool) -> QoSProfile:
@@ -77,7 +78,7 @@ class Node(rclpy.node.Node):
     """All callbacks and jobs run in the thread that calls `spin_once`."""
 
     slack = 0.0
-    """How long a job may wait for a message to wake the loop, s. That spares a wake-up of its own."""
+    """How long a job may wait for a quiet turn after a message, s. That spares a wake-up of its own."""
 
     def __init__(self, name: str, context: Context, **options: Any) -> None:
         try:
@@ -155,11 +156,13 @@ class Node(rclpy.node.Node):
         if self._waiter is None:
             self._waiter = ExecutorWaiter(self)
         self._waiter.wait(min(timeout, self._next_job + self.slack - time.monotonic()))
+        woken = time.monotonic()
         self.react()
         now = time.monotonic()
-        if now >= self._waiter.next_poll:
+        grace = self.slack if now - woken > _BUSY_TURN else 0.0
+        if now >= self._waiter.next_poll + grace:
             self._waiter.poll()
-        if now >= self._next_job:
+        if now >= self._next_job + grace:
             for job in self._jobs:
                 if now >= job.due:
                     job.due += job.period * (1 + (now - job.due) // job.period)

@@ -2,35 +2,36 @@
 
 from __future__ import annotations
 
-from typing import Any, Sequence
+from functools import partial
+from typing import Any, Callable, Optional, Sequence, Tuple
 
 from rclpy.impl.implementation_singleton import rclpy_implementation as _rclpy
+
+Take = Callable[[], Optional[Tuple[Any, Any]]]
+"""Gives a subscription's next message and what is known about it, or None."""
 
 
 class WaitSet:
     """From Humble on."""
 
     def __init__(self, context: Any, subscriptions: Sequence[Any], services: Sequence[Any]) -> None:
-        self.subscriptions, self.services = subscriptions, services
-        self._set = _rclpy.WaitSet(len(subscriptions), 0, 0, 0, len(services), 0, context.handle)
+        self._set = wait_set = _rclpy.WaitSet(len(subscriptions), 0, 0, 0, len(services), 0, context.handle)
+        self._entities = [(wait_set.add_subscription, one.handle) for one in subscriptions]
+        self._entities += [(wait_set.add_service, one.handle) for one in services]
 
     def wait(self, timeout: int) -> None:
         """Until something is ready, or for `timeout` ns."""
-        wait_set = self._set
-        wait_set.clear_entities()
-        for subscription in self.subscriptions:
-            wait_set.add_subscription(subscription.handle)
-        for service in self.services:
-            wait_set.add_service(service.handle)
-        wait_set.wait(timeout)
+        self._set.clear_entities()
+        for add, handle in self._entities:
+            add(handle)
+        self._set.wait(timeout)
 
     def ready(self) -> set[int]:
         """The ``handle.pointer`` of each entity that the last wait found ready."""
         return {*self._set.get_ready_entities("subscription"), *self._set.get_ready_entities("service")}
 
-    def take(self, subscription: Any) -> tuple[Any, dict[str, Any]] | None:
-        """A message and what is known about it."""
-        return subscription.handle.take_message(subscription.msg_type, subscription.raw)
+    def taker(self, subscription: Any) -> Take:
+        return partial(subscription.handle.take_message, subscription.msg_type, subscription.raw)
 
     def take_request(self, service: Any) -> tuple[Any, Any]:
         """A request and its header, or two None."""
@@ -41,7 +42,6 @@ class FoxyWaitSet(WaitSet):
     """For the Go2's stock computer. Here the binding consists of functions, and a handle lends them its capsule."""
 
     def __init__(self, context: Any, subscriptions: Sequence[Any], services: Sequence[Any]) -> None:
-        self.subscriptions, self.services = subscriptions, services
         self._entities = [("subscription", one) for one in subscriptions] + [("service", one) for one in services]
         self._set = _rclpy.rclpy_get_zero_initialized_wait_set()
         with context.handle as capsule:
@@ -61,10 +61,13 @@ class FoxyWaitSet(WaitSet):
         kinds = ("subscription", "service")
         return {pointer for kind in kinds for pointer in _rclpy.rclpy_get_ready_entities(kind, self._set)}
 
-    def take(self, subscription: Any) -> tuple[Any, dict[str, Any]] | None:
-        with subscription.handle as capsule:
-            taken = _rclpy.rclpy_take(capsule, subscription.msg_type, subscription.raw)
-        return None if taken is None or taken[0] is None else taken
+    def taker(self, subscription: Any) -> Take:
+        def take() -> tuple[Any, Any] | None:
+            with subscription.handle as capsule:
+                taken = _rclpy.rclpy_take(capsule, subscription.msg_type, subscription.raw)
+            return None if taken is None or taken[0] is None else taken
+
+        return take
 
     def take_request(self, service: Any) -> tuple[Any, Any]:
         with service.handle as capsule:

@@ -5,7 +5,8 @@ from __future__ import annotations
 import math
 import time
 from contextlib import suppress
-from typing import Any, Sequence
+from functools import partial
+from typing import Any, Callable, Sequence
 
 from rclpy.executors import SingleThreadedExecutor, TimeoutException
 from rclpy.node import Node
@@ -49,7 +50,11 @@ class WaitSetWaiter:
 
     def __init__(self, node: Node, kind: type[WaitSet], urgent: Sequence[Any], poll_period: float) -> None:
         self._node, self._kind, self._poll_period = node, kind, poll_period
-        self._urgent = self._polled = kind(node.context, urgent, [])
+        self._urgent, self._urgent_subscriptions = kind(node.context, urgent, []), urgent
+        self._drains = [self._drain(subscription) for subscription in urgent]
+        self._entities: list[Any] = []
+        self._polled = self._urgent
+        self._handlers: dict[int, Callable[[], None]] = {}
         self.next_poll = 0.0
         self.arrival = 0
         """When the message in hand arrived, in ns of system time; 0 if the middleware does not say."""
@@ -57,37 +62,48 @@ class WaitSetWaiter:
     def wait(self, timeout: float) -> None:
         """Run the callbacks of what has arrived, waiting up to `timeout` seconds for something urgent."""
         self._urgent.wait(int(min(timeout, self._poll_period) * 1e9) if timeout > 0 else 0)
-        for subscription in self._urgent.subscriptions:
-            self._drain(subscription)
+        for drain in self._drains:
+            drain()
 
     def poll(self) -> None:
         """Run the callbacks of all that is not urgent."""
         self.next_poll = time.monotonic() + self._poll_period
-        subscriptions = [one for one in self._node.subscriptions if one not in self._urgent.subscriptions]
-        services: list[Any] = list(self._node.services)
-        if not subscriptions and not services:
-            return
-        if (subscriptions, services) != (self._polled.subscriptions, self._polled.services):
-            self._polled = self._kind(self._node.context, subscriptions, services)
-        self._polled.wait(0)
-        ready = self._polled.ready()
-        for subscription in subscriptions:
-            if subscription.handle.pointer in ready:
-                self._drain(subscription)
-        for service in services:
-            if service.handle.pointer in ready:
-                request, header = self._polled.take_request(service)
-                if header is not None:
-                    service.send_response(service.callback(request, service.srv_type.Response()), header)
+        entities = [*self._node.subscriptions, *self._node.services]
+        if entities != self._entities:
+            self._entities = entities
+            self._gather()
+        if self._handlers:
+            self._polled.wait(0)
+            ready = self._polled.ready()
+            for handler in [handler for pointer, handler in self._handlers.items() if pointer in ready]:
+                handler()
 
     def close(self) -> None:
-        del self._urgent, self._polled
+        del self._urgent, self._polled, self._drains, self._handlers
 
-    def _drain(self, subscription: Any) -> None:
-        take = self._urgent.take
-        for _ in range(subscription.qos_profile.depth):  # bounded, so that a flood cannot hold up the loop
-            taken = take(subscription)
-            if taken is None:
-                return
-            self.arrival = taken[1]["received_timestamp"]
-            subscription.callback(taken[0])
+    def _gather(self) -> None:
+        subscriptions = [one for one in self._node.subscriptions if one not in self._urgent_subscriptions]
+        services: list[Any] = list(self._node.services)
+        self._handlers = {one.handle.pointer: self._drain(one) for one in subscriptions}
+        self._handlers.update({one.handle.pointer: partial(self._serve, one) for one in services})
+        if self._handlers:
+            self._polled = self._kind(self._node.context, subscriptions, services)
+
+    def _serve(self, service: Any) -> None:
+        request, header = self._polled.take_request(service)
+        if header is not None:
+            service.send_response(service.callback(request, service.srv_type.Response()), header)
+
+    def _drain(self, subscription: Any) -> Callable[[], None]:
+        take, callback = self._urgent.taker(subscription), subscription.callback
+        turns = range(subscription.qos_profile.depth)  # bounded, so that a flood cannot hold up the loop
+
+        def drain() -> None:
+            for _ in turns:
+                taken = take()
+                if taken is None:
+                    return
+                self.arrival = taken[1]["received_timestamp"]
+                callback(taken[0])
+
+        return drain

@@ -57,7 +57,7 @@ class Bridge:
         self.estimate: Estimate | None = None
         self.deadline = -math.inf
         self._unestimated: RobotState | None = None
-        self._answers_state = False
+        self._answers_state = self._unsettled = False
         self._now, self._exit_at = 0.0, math.inf
         self._sent_mode, self._sent_steps = Mode.IDLE, 0
 
@@ -97,7 +97,8 @@ class Bridge:
     def on_state(self, data: bytes, now: float) -> bool:
         """Whether `data` gave a new `state`."""
         controller = self._controller
-        self.settle()
+        if self._unsettled:
+            self.settle()
         message = self._receiver.open(data, now)
         if message is None:
             return False
@@ -108,7 +109,7 @@ class Bridge:
             if self.state is None or state.time - self.state.time > _OLDEST_ESTIMATE:
                 self.settle()
             assert self.estimate
-            self.state, self._answers_state = state, True
+            self.state, self._answers_state, self._unsettled = state, True, True
             controller.observe(state, self.estimate)
         remote = self._receiver.remote(message)
         if remote is None:
@@ -124,7 +125,7 @@ class Bridge:
 
         The policy then sees the estimate from one state earlier. If it is not called, the next state makes up for it.
         """
-        state, self._unestimated = self._unestimated, None
+        state, self._unestimated, self._unsettled = self._unestimated, None, False
         if state:
             self.estimate = self._estimator.update(state)
         self._receiver.examine(self._controller.stiff)

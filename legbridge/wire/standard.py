@@ -10,12 +10,13 @@ from typing import Any, Mapping, NamedTuple, Sequence
 
 import numpy as np
 
+from legbridge.core.events import Status
 from legbridge.core.robot import JOINT_NAMES
 from legbridge.core.state import RobotState
 from legbridge.wire import cdr
 from legbridge.wire.layout import Layout
 
-_TIME = struct.Struct("<iI")
+_TIME, _COUNT, _TWIST = struct.Struct("<iI"), struct.Struct("<I"), struct.Struct("<2d24xd")
 
 
 def _paths(prefix: str, axes: str = "xyz") -> list[str]:
@@ -24,6 +25,11 @@ def _paths(prefix: str, axes: str = "xyz") -> list[str]:
 
 def _diagonal(variances: Sequence[float]) -> np.ndarray:
     return np.diag(variances).ravel()
+
+
+def _counted(text: str) -> bytes:
+    encoded = text.encode(errors="replace")
+    return _COUNT.pack(len(encoded) + 1) + encoded + b"\0"
 
 
 def write_stamp(buffer: bytearray, offset: int, time: float) -> None:
@@ -122,17 +128,35 @@ class ImuEncoder(_Stamped):
 
 def encode_string(text: str) -> bytes:
     """std_msgs/String."""
-    return cdr.encode("std_msgs/String", {"data": text})
+    return cdr.HEADER + _counted(text)
 
 
 def decode_string(data: bytes) -> str:
+    if data[:4] == cdr.HEADER and 0 < (size := int.from_bytes(data[4:8], "little")) <= len(data) - 8:
+        return data[8 : 8 + size].rstrip(b"\0").decode(errors="replace")
     return cdr.decode("std_msgs/String", data)["data"]
 
 
 def encode_twist(command: Sequence[float]) -> bytes:
     """geometry_msgs/Twist from vx, vy and yaw rate."""
-    vx, vy, wz = command
-    return cdr.encode("geometry_msgs/Twist", {"linear": {"x": vx, "y": vy}, "angular": {"z": wz}})
+    return cdr.HEADER + _TWIST.pack(*command)
+
+
+def encode_diagnostics(time: float, source: str, statuses: Sequence[Status]) -> bytes:
+    """diagnostic_msgs/DiagnosticArray, with each status under the name ``source: name``."""
+
+    def add(*parts: bytes) -> None:
+        for part in parts:  # each begins with a count, which is aligned
+            buffer.extend(bytes(-len(buffer) % 4) + part)
+
+    buffer = bytearray(cdr.HEADER + bytes(_TIME.size))
+    write_stamp(buffer, len(cdr.HEADER), time)
+    add(_counted(""), _COUNT.pack(len(statuses)))
+    for name, level, message, values in statuses:
+        buffer.append(level)
+        add(*map(_counted, (f"{source}: {name}", message, source)), _COUNT.pack(len(values)))
+        add(*(_counted(text) for pair in values.items() for text in pair))
+    return bytes(buffer)
 
 
 class Motion(NamedTuple):

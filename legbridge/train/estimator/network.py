@@ -15,7 +15,7 @@ import torch
 from torch import Tensor, nn
 
 from legbridge.core.robot import GO2
-from legbridge.train.estimator.algebra import Constants
+from legbridge.train.algebra import Constants
 from legbridge.train.estimator.physics import CUES, DOUBTS, LOAD_CUE, MIRROR, TRACE_SIZES, Evidence, Physics
 
 WIDTH, MEMORY = 48, 16

@@ -12,7 +12,7 @@ from legbridge.core.estimator import SAMPLE_FIELDS
 from legbridge.core.kinematics import joint_axes, leg_kinematics
 from legbridge.core.robot import GO2, GRAVITY, LEFT
 from legbridge.core.rotations import rotation_matrix
-from legbridge.train.estimator.algebra import Bilinear, Constants, Trigonometric
+from legbridge.train.algebra import Bilinear, Constants, Trigonometric
 
 MIRROR = np.stack([np.ones(4), LEFT, np.ones(4)], axis=1)
 """Makes a vector at any leg look as it would at a left one, so that one network serves all four."""

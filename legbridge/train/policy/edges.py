@@ -29,9 +29,9 @@ class EdgeTeacher:
         self.optimiser.param_groups[0]["lr"] = _FIRST_RATE + (_LAST_RATE - _FIRST_RATE) * progress
         inputs = self._network.normaliser(self._network.views(steps["actor"]))
         ahead = (steps["critic"][:, columns("ground_ahead")] > _EDGE).float()
-        labels = torch.stack([ahead, ahead[:, OTHER_SIDE]])
-        for batch in torch.randperm(len(ahead), device=ahead.device).chunk(_BATCHES):
-            loss = torch.nn.functional.binary_cross_entropy_with_logits(edges(inputs[:, batch]), labels[:, batch])
+        labels = torch.cat([ahead, ahead[:, OTHER_SIDE]])
+        for batch in torch.randperm(len(labels), device=labels.device).chunk(_BATCHES):
+            loss = torch.nn.functional.binary_cross_entropy_with_logits(edges(inputs[batch]), labels[batch])
             self.optimiser.zero_grad()
             loss.backward()
             if self._world_size > 1:

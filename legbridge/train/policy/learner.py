@@ -60,7 +60,7 @@ class Learner:
 
     def start_from(self, weights: dict[str, torch.Tensor]) -> None:
         """Fine-tune: take a trained policy, and hold it still until the new critic knows something."""
-        self.network.load_state_dict({**self.network.state_dict(), **weights})
+        self.network.load_state_dict({name: weights.get(name, own) for name, own in self.network.state_dict().items()})
         self.network.normaliser.count.fill_(_NORMALISER_STEPS)
         self._update_average(1.0)
         self._frozen_until = self.settings.ppo.critic_warm_up

@@ -12,9 +12,10 @@ from tensordict import TensorDict
 from torch import nn
 
 from legbridge.core.robot import GO2, GRAVITY, LEFT
+from legbridge.train.algebra import Constants
 from legbridge.train.parameters import TrainParameters
 from legbridge.train.task.gait import DIAGONAL, stepping
-from legbridge.train.task.layout import OBSERVED, PRIVILEGED, columns, mirror
+from legbridge.train.task.layout import OBSERVED, OTHER_SIDE, PRIVILEGED, columns, mirror
 from legbridge.train.task.parameters import ControlParameters
 
 _NOISE_RANGE = (0.06, 2.0)  # the noise is the exponential of a clamped number, so it is always positive and finite
@@ -25,32 +26,34 @@ _EDGE_LAYERS = [96, 48]
 _DOUBTFUL, _LIKELY = 0.15, 0.45  # chances of an edge between which the foot lifts more and more
 
 
-def _mirror_matrix(names: Sequence[str]) -> torch.Tensor:
+def _mirror_matrix(names: Sequence[str]) -> np.ndarray:
     index, sign = mirror(names)
-    return torch.eye(len(index))[:, index] * torch.from_numpy(sign)
+    return np.eye(len(index))[:, index] * sign
 
 
-def _trot(control: ControlParameters) -> torch.Tensor:
-    """Actions that make an open-loop trot, shape (6, 12).
+def _trot(control: ControlParameters) -> np.ndarray:
+    """Actions that make an open-loop trot, shape (12, 12).
 
-    The rows multiply: the two diagonals' swing, the three commands times the cosine of the gait phase, and 1.
+    The rows multiply: each leg's swing, the same before an edge, the three commands times the cosine of the gait
+    phase, and 1.
     """
     feet = GO2.hip_positions + np.outer(LEFT, [0, GO2.hip_offset, 0])
     lever, knee = GO2.calf_length * 2 * np.cos(GO2.standing_pose[1]), GO2.calf_length * np.sin(GO2.standing_pose[1])
     # Offsets at which the motors' springs bear a quarter of the weight.
     support = GO2.mass * GRAVITY / 4 / control.kp * np.stack([-GO2.hip_offset * LEFT, [0] * 4, [knee] * 4], 1)
-    rows = np.zeros((6, 4, 3))
-    for row, swinging in enumerate([DIAGONAL[:, None] > 0, DIAGONAL[:, None] < 0]):
-        rows[row] = np.where(swinging, np.array([0, _FOLD, -2 * _FOLD]) - support, support)
+    rows, fold = np.zeros((12, 4, 3)), np.array([0, 1, -2])
+    for leg in range(4):
+        rows[leg, leg], rows[4 + leg, leg] = _FOLD * fold - support[leg], _EDGE_FOLD * fold
+        rows[leg, OTHER_SIDE[leg]] = support[OTHER_SIDE[leg]]  # its neighbour takes its load
     # A planted foot travels a quarter of a stride to either side of its hip.
     reach = DIAGONAL * control.gait_period / 4 / lever
-    rows[2, :, 1], rows[3, :, 0] = reach, -reach
-    rows[4, :, 0], rows[4, :, 1] = -reach * feet[:, 0], -reach * feet[:, 1]
-    rows[5] = support
-    return torch.tensor(rows.reshape(6, 12) / control.action_scale, dtype=torch.float32)
+    rows[8, :, 1], rows[9, :, 0] = reach, -reach
+    rows[10, :, 0], rows[10, :, 1] = -reach * feet[:, 0], -reach * feet[:, 1]
+    rows[11] = support
+    return rows.reshape(12, 12) / control.action_scale
 
 
-class TrotNetwork(nn.Module):
+class TrotNetwork(Constants):
     """Observation to action: an open-loop trot plus a learned correction. This is the whole exported graph.
 
     The trot spares training the search for a gait. The gait clock is hidden while the robot should rest, so it
@@ -59,11 +62,11 @@ class TrotNetwork(nn.Module):
 
     def __init__(self, control: ControlParameters, layers: Sequence[int]) -> None:
         super().__init__()
-        self.register_buffer("mirror_in", _mirror_matrix(OBSERVED))
-        self.register_buffer("mirror_out", _mirror_matrix(["last_action"]))
-        self.register_buffer("trot", _trot(control))
-        self.register_buffer("diagonal", torch.tensor(DIAGONAL, dtype=torch.float32))
-        self.register_buffer("lift", torch.eye(4).kron(torch.tensor([0, 1, -2]) * _EDGE_FOLD / control.action_scale))
+        # Products with constants stand in for slices: on the robot each node of the graph costs, whatever its size.
+        trot, clock = _trot(control), np.eye(columns(OBSERVED[-1]).stop)[_PHASE]
+        self.keep(mirror_in=_mirror_matrix(OBSERVED), mirror_out=_mirror_matrix(["last_action"]))
+        self.keep(trot=trot[:-1], stance=trot[-1], to_swing=np.outer(clock[0], DIAGONAL))
+        self.keep(is_clock=clock.sum(0, keepdims=True), not_clock=1 - clock.sum(0))
         self.normaliser = EmpiricalNormalization(len(self.mirror_in), eps=0.05)
         self.edges = MLP(len(self.mirror_in), 4, _EDGE_LAYERS, "swish")
         self.mlp = MLP(len(self.mirror_in) + 4, 12, list(layers), "swish")
@@ -73,27 +76,27 @@ class TrotNetwork(nn.Module):
             self.mlp[-1].bias.zero_()
 
     def views(self, observation: torch.Tensor) -> torch.Tensor:
-        """What the networks see, and its mirror image: shape (2, robots, size)."""
-        clock = observation[:, _PHASE] * stepping(observation[:, _COMMAND], observation[:, _VELOCITY])
-        seen = torch.cat([observation[:, : _PHASE.start], clock, observation[:, _PHASE.stop :]], 1)
-        return torch.stack([seen, seen @ self.mirror_in])
+        """What the networks see of each robot, and then its mirror image: shape (2 robots, size)."""
+        steps = stepping(observation[:, _COMMAND], observation[:, _VELOCITY])
+        seen = observation * torch.addmm(self.not_clock, steps, self.is_clock)
+        return torch.cat([seen, seen @ self.mirror_in])
 
     def forward(self, observation: torch.Tensor) -> torch.Tensor:
         views = self.views(observation)
-        inputs, swing = self.normaliser(views), (views[..., _PHASE.start : _PHASE.start + 1] * self.diagonal).relu()
+        inputs, swing = self.normaliser(views), (views @ self.to_swing).relu()
         felt = ((self.edges(inputs).detach().sigmoid() - _DOUBTFUL) / (_LIKELY - _DOUBTFUL)).clamp(0.0, 1.0)
-        own, mirrored = (self.mlp(torch.cat([inputs, felt], -1)) + (felt * swing) @ self.lift).unbind()
-        sine, cosine = views[0, :, _PHASE].split(1, -1)
-        waves = torch.cat([sine.relu(), (-sine).relu(), observation[:, _COMMAND] * cosine], 1)
-        return waves @ self.trot[:-1] + self.trot[-1] + (own + mirrored @ self.mirror_out) / 2
+        strides = views[:, _COMMAND] * views[:, _PHASE.stop - 1 : _PHASE.stop]
+        trot = torch.addmm(self.stance, torch.cat([swing, felt * swing, strides], 1), self.trot)
+        own, mirrored = (trot + self.mlp(torch.cat([inputs, felt], 1))).split(observation.shape[0])
+        return torch.addmm(own, mirrored, self.mirror_out, beta=0.5, alpha=0.5)
 
 
-class ValueNetwork(nn.Module):
+class ValueNetwork(Constants):
     """It sees the second half of each stride in the mirror, as if it were the first."""
 
     def __init__(self, layers: Sequence[int]) -> None:
         super().__init__()
-        self.register_buffer("mirror", _mirror_matrix(OBSERVED + PRIVILEGED))
+        self.keep(mirror=_mirror_matrix(OBSERVED + PRIVILEGED))
         self.normaliser = EmpiricalNormalization(len(self.mirror), eps=0.02)
         self.mlp = MLP(len(self.mirror), 1, list(layers), "swish")
 

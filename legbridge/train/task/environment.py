@@ -140,7 +140,9 @@ class Environment:
         self._terrain.follow(self._qpos, travel, self.levels[LEVELS.index("terrain")])
         ended = fell | timed_out
         surprised = (self._reset(ended) | hard) & ~fell
-        return Step(*self._observe(truth, measured, ended), final, terms.sum(-1).clamp(min=0), fell, timed_out, surprised)
+        return Step(
+            *self._observe(truth, measured, ended), final, terms.sum(-1).clamp(min=0), fell, timed_out, surprised
+        )
 
     def _reset(self, mask: torch.Tensor) -> torch.Tensor:
         """Start new episodes where `mask` is set, and renew the commands. Returns where there is a new one."""
