@@ -11,7 +11,6 @@ from legbridge.core.parameters import Declaration
 from legbridge.core.robot import JOINT_NAMES
 from legbridge.core.terms import Bounds, History, Term, bounds, from_mapping, joint_names, number, numbers, settle
 
-__all__ = ["ActionFilter", "Contract", "History", "Term"]
 COMMAND_AXES = ("vx", "vy", "wz")
 
 

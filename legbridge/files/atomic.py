@@ -12,24 +12,30 @@ from legbridge.core.errors import InputError
 
 
 @contextmanager
-def atomic_file(path: str | Path) -> Iterator[BinaryIO]:
-    """A stream whose content replaces `path` when the block ends without an error. Missing folders are made."""
+def replacement(path: str | Path) -> Iterator[Path]:
+    """A new path, whose file replaces `path` when the block ends without an error. Missing folders are made."""
     target = Path(path).expanduser().resolve()  # through a symbolic link, so that the link survives
     if target.exists() and not target.is_file():
         raise InputError(f"{path}: not an ordinary file; give a file name")
     temporary = target.with_name(f".{target.name}.{uuid.uuid4().hex[:8]}.tmp")
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
-        with open(temporary, "xb") as stream:
-            yield stream
-            stream.flush()
-            os.fsync(stream.fileno())
+        yield temporary
         os.replace(temporary, target)
     except OSError as error:
         raise InputError(f"{path}: cannot be written ({error.strerror or error}); choose another place") from None
     finally:
         with suppress(OSError):
             temporary.unlink()
+
+
+@contextmanager
+def atomic_file(path: str | Path) -> Iterator[BinaryIO]:
+    """A stream into a `replacement` of `path`."""
+    with replacement(path) as temporary, open(temporary, "xb") as stream:
+        yield stream
+        stream.flush()
+        os.fsync(stream.fileno())
 
 
 def write_atomically(path: str | Path, content: bytes | str) -> None:

@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-import os
 from collections import deque
-from contextlib import suppress
 from pathlib import Path
 from typing import Iterable
 
 from mcap import records
 
 from legbridge.core.errors import InputError
+from legbridge.files.atomic import replacement
 from legbridge.logs.bags import Mcap
 from legbridge.logs.mcap_file import McapFile
 
@@ -19,20 +18,13 @@ _FLUSH_EVERY = 2000  # messages
 
 def add_topic(path: str | Path, topic: str, kind: str, messages: Iterable[tuple[int, bytes]]) -> None:
     """Merge `messages`, each a time in ns and CDR bytes, by time. On failure the recording stays as it was."""
-    target = Path(path).expanduser().resolve()
-    if not target.is_file():
+    source = Path(path).expanduser()
+    if not source.is_file():
         raise InputError(f"{path}: not an ordinary file, so {topic} cannot be added to it")
-    temporary = target.with_name(f".{target.name}.{os.getpid()}.tmp")
-    try:
+    with replacement(path) as temporary:
         output = McapFile(temporary, exclusive=True)
-        _merge(Mcap(target), output, deque((topic, kind, *message) for message in sorted(messages)))
+        _merge(Mcap(source), output, deque((topic, kind, *message) for message in sorted(messages)))
         output.close()
-        os.replace(temporary, target)
-    except OSError as error:
-        raise InputError(f"{path}: {topic} could not be added ({error.strerror}); the rest is intact") from None
-    finally:
-        with suppress(OSError):
-            temporary.unlink()
 
 
 def _merge(source: Mcap, output: McapFile, added: deque[tuple[str, str, int, bytes]]) -> None:

@@ -140,7 +140,7 @@ class Node(rclpy.node.Node):
         if not self.get_parameter("use_sim_time").value:
             return time.time()
         if self._waiter:
-            self._waiter.poll()  # for the newest /clock
+            self._waiter.read_clock()
         return self.get_clock().now().nanoseconds * 1e-9
 
     def arrival(self) -> int:

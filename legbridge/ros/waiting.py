@@ -10,6 +10,7 @@ from typing import Any, Callable, Sequence
 
 from rclpy.executors import SingleThreadedExecutor, TimeoutException
 from rclpy.node import Node
+from rosgraph_msgs.msg import Clock
 
 from legbridge.ros.wait_sets import WaitSet
 
@@ -37,6 +38,9 @@ class ExecutorWaiter:
     def poll(self) -> None:
         """Nothing is left over from `wait`."""
 
+    def read_clock(self) -> None:
+        """`wait` has read it."""
+
     def close(self) -> None:
         self._executor.shutdown()
 
@@ -55,6 +59,7 @@ class WaitSetWaiter:
         self._entities: list[Any] = []
         self._polled = self._urgent
         self._handlers: dict[int, Callable[[], None]] = {}
+        self._clocks: list[Callable[[], None]] = []
         self.next_poll = 0.0
         self.arrival = 0
         """When the message in hand arrived, in ns of system time; 0 if the middleware does not say."""
@@ -78,14 +83,20 @@ class WaitSetWaiter:
             for handler in [handler for pointer, handler in self._handlers.items() if pointer in ready]:
                 handler()
 
+    def read_clock(self) -> None:
+        """Take the newest /clock and nothing else, so that no other callback runs inside the one that asks."""
+        for drain in self._clocks:
+            drain()
+
     def close(self) -> None:
-        del self._urgent, self._polled, self._drains, self._handlers
+        del self._urgent, self._polled, self._drains, self._handlers, self._clocks
 
     def _gather(self) -> None:
         subscriptions = [one for one in self._node.subscriptions if one not in self._urgent_subscriptions]
         services: list[Any] = list(self._node.services)
         self._handlers = {one.handle.pointer: self._drain(one) for one in subscriptions}
         self._handlers.update({one.handle.pointer: partial(self._serve, one) for one in services})
+        self._clocks = [self._handlers[one.handle.pointer] for one in subscriptions if one.msg_type is Clock]
         if self._handlers:
             self._polled = self._kind(self._node.context, subscriptions, services)
 

@@ -8,9 +8,8 @@ import numpy as np
 
 from legbridge.core.state import MotorCommand
 from legbridge.wire.cdr import MalformedMessage
-from legbridge.wire.lowcmd import LAYOUT, decode_lowcmd, encode_lowcmd
+from legbridge.wire.lowcmd import CHECKSUM, decode_lowcmd, encode_lowcmd
 
-_CRC = slice(LAYOUT.offsets["crc"][0], len(LAYOUT.template))
 _REMEMBERED = 2000  # distinct commands, at least: four seconds' worth
 _NO_SPEED = 16000.0  # Unitree's marker for "no target"
 
@@ -44,13 +43,13 @@ class Transmitter:
             self._motors, self._data = motors, encode_lowcmd(motors)
             if len(self._sent) >= _REMEMBERED:
                 self._sent, self._sent_before = set(), self._sent
-            self._sent.add(self._data[_CRC])
+            self._sent.add(self._data[CHECKSUM.place])
         self.count += 1
         return self._data
 
     def is_rival(self, data: bytes) -> bool:
         """Whether `data` is another writer's and more than damping. Its CRC is no matter: the robot may not check."""
-        crc = bytes(data[_CRC])
+        crc = bytes(data[CHECKSUM.place])
         if crc in self._sent or crc in self._sent_before:
             return False
         try:

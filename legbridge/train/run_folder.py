@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 import json
+import logging
 import platform
 from importlib import metadata
 from pathlib import Path
@@ -16,6 +17,7 @@ from legbridge.core.errors import InputError
 from legbridge.files.atomic import write_atomically
 from legbridge.files.parameters import FORMAT_VERSION
 
+_log = logging.getLogger(__name__)
 _PACKAGES = ("numpy", "torch", "rsl-rl-lib", "mujoco", "mjbatch", "mujoco-warp", "warp-lang", "onnx", "onnxruntime")
 
 
@@ -38,12 +40,12 @@ class RunFolder:
         self.settings = self.path / "settings.yaml"
         self._progress = self.path / "progress.json"
 
-    def set_aside(self) -> Path | None:
-        """Rename an earlier run's folder, so that a forgotten --resume costs nothing. Returns its new name."""
-        if not self.checkpoint.exists():
-            return None
-        names = (self.path.with_name(f"{self.path.name}.{i}") for i in itertools.count(1))
-        return self.path.rename(next(name for name in names if not name.exists()))
+    def set_aside(self) -> None:
+        """Rename an earlier run's folder, so that a forgotten --resume costs nothing."""
+        if self.checkpoint.exists():
+            names = (self.path.with_name(f"{self.path.name}.{i}") for i in itertools.count(1))
+            moved = self.path.rename(next(name for name in names if not name.exists()))
+            _log.warning("The earlier run is now in %s. To continue a run, give --resume.", moved)
 
     def write_snapshot(self, settings: Mapping[str, Any], hardware: str) -> None:
         """Save the settings, seed included, as a file that ``--params`` takes, and the versions beside it."""

@@ -45,7 +45,7 @@ class Checksum:
         sources: list[int] = []
         _lay_out(layout.kind, iter(sorted(offset for some in layout.offsets.values() for offset in some)), sources)
         self._sources = np.array(sources[:-4]).reshape(-1, 4)[:, ::-1].ravel()
-        self._place = slice(layout.offsets["crc"][0], len(layout.template))
+        self.place = slice(layout.offsets["crc"][0], len(layout.template))
 
     def _compute(self, data: bytes | bytearray) -> bytes:
         # zlib's CRC is the mirror image of this one, and inverts its result.
@@ -53,13 +53,13 @@ class Checksum:
         return (zlib.crc32(words.translate(_MIRRORED)) ^ 0xFFFFFFFF).to_bytes(4, "big").translate(_MIRRORED)
 
     def matches(self, data: bytes) -> bool:
-        return self._compute(data) == data[self._place]
+        return self._compute(data) == data[self.place]
 
     def unset(self, data: bytes) -> bool:
         """Whether the sender left the CRC at zero, as Unitree's own simulator does."""
-        return not any(data[self._place])
+        return not any(data[self.place])
 
     def sealed(self, buffer: bytearray) -> bytes:
         """The message in `buffer`, with its CRC filled in."""
-        buffer[self._place] = self._compute(buffer)
+        buffer[self.place] = self._compute(buffer)
         return bytes(buffer)

@@ -3,9 +3,10 @@ import json
 import pytest
 from networks import contract
 
-from legbridge.core.contract import Contract, Term
+from legbridge.core.contract import Contract
 from legbridge.core.errors import InputError
 from legbridge.core.robot import JOINT_NAMES
+from legbridge.core.terms import Term
 
 
 def test_a_full_contract_survives_json():

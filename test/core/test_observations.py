@@ -2,9 +2,8 @@ import numpy as np
 import pytest
 from networks import BY_JOINT, BY_LEG, contract
 
-from legbridge.core.contract import History, Term
 from legbridge.core.observations import ObservationBuilder, Signals
-from legbridge.core.terms import KINDS
+from legbridge.core.terms import KINDS, History, Term
 
 SIZES = dict.fromkeys(("velocity", "gyro", "gravity", "accel", "command"), 3)
 SIZES.update(q=12, dq=12, last_action=12, time=1, tau=12, height=1)

@@ -4,7 +4,7 @@ from networks import BY_LEG, bundle, contract, linear, matrix, model, random_sta
 from onnx import helper
 
 from legbridge import LegbridgeError, Policy, RobotState
-from legbridge.core.contract import Term
+from legbridge.core.terms import Term
 
 STILL = (0, 0, 0)
 NAMES = ("observation", "action")

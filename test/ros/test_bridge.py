@@ -8,10 +8,12 @@ from contextlib import ExitStack
 
 import numpy as np
 import pytest
+from builtin_interfaces.msg import Time
 from geometry_msgs.msg import Twist, TwistStamped, Vector3
 from nav_msgs.msg import Odometry
 from rcl_interfaces.srv import DescribeParameters, GetParameters
 from rclpy.expand_topic_name import expand_topic_name
+from rclpy.parameter import Parameter
 from reference_pages import TOPICS
 from ros_harness import LATCHED, PATIENT, Rig, private_network
 from rosgraph_msgs.msg import Clock
@@ -23,6 +25,7 @@ from legbridge.files.resources import shipped
 from legbridge.ros.messages import message_type
 from legbridge.ros.node import Node
 from legbridge.ros.processes import start_node
+from legbridge.ros.topics import Topic
 from legbridge.sim.go2 import SimulatedGo2
 from legbridge.wire import cdr
 from legbridge.wire.definitions import ros_name
@@ -207,3 +210,18 @@ def test_a_second_robot_walks_beside_the_first_in_simulated_time_and_on_the_exec
         other.processes["bridge"].kill()
         other.damping_delay(start)
     assert abs(rig.operator.speed("sim/truth", 0.3)) < 0.05 and rig.operator.mode == "standing"
+
+
+def test_a_stamp_in_simulated_time_is_fresh_and_runs_no_other_callback(rig):
+    simulated = [Parameter("use_sim_time", value=True)]
+    node = Node("stamper", rig.operator.context, namespace="c", parameter_overrides=simulated)
+    heard, text = [], Topic("text", "std_msgs/String", "")
+    node.subscribe(text, heard.append)
+    node.wake_only_for(node.subscribe(text._replace(name="urgent"), heard.append))
+    node.spin_once(0)
+    with rig.operator.sending("/c/text", String()), rig.operator.sending("/clock", Clock(clock=Time(sec=77))):
+        rig.operator.wait(lambda: node.stamp() == 77)
+        rig.operator.pause(0.3)
+        assert node.stamp() == 77 and not heard
+        rig.operator.wait(lambda: node.spin_once(0) or heard)
+    node.destroy_node()

@@ -9,6 +9,7 @@ import time
 import numpy as np
 import pytest
 import torch
+from tensordict import TensorDict
 from training import TINY_WORDS, tiny_environment, tiny_settings
 
 from legbridge import Policy, RobotState
@@ -16,10 +17,13 @@ from legbridge.cli.main import main
 from legbridge.core.robot import GO2
 from legbridge.train.checkpoint import load_checkpoint
 from legbridge.train.policy import run
+from legbridge.train.policy.edges import EdgeTeacher
 from legbridge.train.policy.export import read_bundle
 from legbridge.train.policy.learner import Learner
+from legbridge.train.policy.networks import TrotNetwork
 from legbridge.train.run_folder import RunFolder
 from legbridge.train.soap import Soap
+from legbridge.train.task.layout import columns
 
 
 def words(output, steps, *more):
@@ -42,7 +46,7 @@ def test_the_bundle_acts_as_the_trained_network_does(output):
     q, dq = GO2.standing_pose + np.linspace(-0.1, 0.1, 12), np.linspace(1, -1, 12)
     state = RobotState(0.0, q, dq, np.zeros(12), [1, 0, 0, 0], [0.1, 0.2, 0.3], [0, 0, 9.81])
     observation = [0.4, 0, 0, 0.1, 0.2, 0.3, 0, 0, -1, 0.5, 0, 0.2, 0, 1, *(q - GO2.standing_pose), *dq, *[0] * 12]
-    action = learner.network(torch.tensor([observation], dtype=torch.float32))[0].detach().numpy()
+    action = learner.average(torch.tensor([observation], dtype=torch.float32))[0].detach().numpy()
     motors = Policy.load(output).step(state, (0.4, 0, 0), (0.5, 0, 0.2))
     assert motors.q == pytest.approx(GO2.standing_pose + 0.25 * action, abs=1e-4)
     assert sorted(path.name for path in output.parent.iterdir()) == [output.name, "walk 20°.run"]
@@ -63,7 +67,32 @@ def test_a_restored_learner_has_all_its_state():
     assert second.ppo.learning_rate == first.ppo.learning_rate
     for ours, theirs in ((first.ppo.actor, second.ppo.actor), (first.ppo.critic, second.ppo.critic)):
         torch.testing.assert_close(ours.state_dict(), theirs.state_dict(), rtol=0, atol=0)
+    torch.testing.assert_close(first.average.state_dict(), second.average.state_dict(), rtol=0, atol=0)
     torch.testing.assert_close(*(one.ppo.optimizer.state_dict()["state"] for one in (first, second)), rtol=0, atol=0)
+    torch.testing.assert_close(*(one.state()["edges"]["state"] for one in (first, second)), rtol=0, atol=0)
+
+
+def test_the_exported_mean_trails_the_actor_and_moves_less():
+    learner = Learner(tiny_settings(), tiny_environment())
+    learner.iterate()
+    assert torch.equal(learner.average.mlp[0].weight, learner.network.mlp[0].weight)
+    learner.iteration, before = 100, learner.average.mlp[0].weight.clone()
+    learner.iterate()
+    mean, newest = (network.mlp[0].weight - before for network in (learner.average, learner.network))
+    assert 0 < mean.norm() < newest.norm() / 5 and torch.cosine_similarity(mean.ravel(), newest.ravel(), 0) > 0.99
+
+
+def test_the_actor_learns_to_feel_edges_on_either_side():
+    torch.manual_seed(0)
+    network, truth = TrotNetwork(tiny_settings().control, [16]), tiny_environment().reset()[1]
+    teacher, steps = EdgeTeacher(network, 1), TensorDict({"critic": truth.repeat(64, 1)}, [512])
+    steps["actor"] = torch.randn(512, len(network.mirror_in))
+    calves = steps["actor"][:, columns("joint_velocity")][:, 2::3]
+    steps["critic"][:, columns("ground_ahead")] = 0.08 * (calves < -0.5)  # a made-up sign of an edge
+    for turn in range(150):
+        teacher.teach(steps, turn / 150)
+    felt = network.edges(network.normaliser(network.views(steps["actor"])))[:512] > 0
+    assert (felt == (calves < -0.5)).float().mean() > 0.95
 
 
 def test_resuming_keeps_the_settings_and_counts_only_new_steps_as_speed(output):
@@ -140,7 +169,8 @@ def test_fine_tuning_starts_from_the_bundles_weights(output):
     main(words(output, 96, "control.kp=41"))
     tuned = output.with_name("tuned.onnx")
     assert main(words(tuned, 64, "ppo.critic_warm_up=2", "--fine-tune", output)) == 0
-    torch.testing.assert_close(read_bundle(tuned)[0], read_bundle(output)[0])
+    held = [{k: v for k, v in read_bundle(one)[0].items() if not k.startswith("edges")} for one in (tuned, output)]
+    torch.testing.assert_close(*held)
     assert main(["train", "policy", "-o", str(tuned), "--resume", "--steps", "128"]) == 0
     assert not torch.equal(read_bundle(tuned)[0]["mlp.0.weight"], read_bundle(output)[0]["mlp.0.weight"])
     policy = Policy.load(tuned)

@@ -4,9 +4,12 @@ import pytest
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 from training import tiny_environment, tiny_settings
+from walks import walk
 
 from legbridge.core.errors import InputError
+from legbridge.core.estimator import Sampler
 from legbridge.core.robot import GO2
+from legbridge.train.estimator.batched import DeviceEstimators, ThreadedEstimators
 from legbridge.train.policy.networks import TrotNetwork
 from legbridge.train.task.curriculum import LEVELS, STATISTICS, raised
 from legbridge.train.task.layout import OBSERVED, columns, mirror
@@ -194,3 +197,13 @@ def test_the_gymnasium_environment_is_seeded_and_reports_final_observations():
     assert reward == pytest.approx(runs[1][-1][1], abs=1e-4)
     with pytest.raises(InputError, match="shape"):
         environment.step(np.zeros(12))
+
+
+def test_the_estimator_gives_the_same_in_its_thread_as_in_torch():
+    threaded, plain = ThreadedEstimators("", 2), DeviceEstimators("", torch.device("cpu"))
+    sampler = Sampler()
+    samples = torch.tensor(np.array([sampler.push(state).copy() for state in walk().states[:2000:10]])).float()
+    states = [plain.initial_state.repeat(4, 1)] * 2
+    for batch in samples.reshape(4, 50, -1).swapaxes(0, 1).contiguous():
+        (ours, states[0]), (theirs, states[1]) = threaded.start(batch, states[0])(), plain.start(batch, states[1])()
+    torch.testing.assert_close(ours, theirs, atol=1e-3, rtol=1e-3)

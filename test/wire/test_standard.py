@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 
+from legbridge.core.events import Level, Status
 from legbridge.core.robot import JOINT_NAMES
 from legbridge.core.state import RobotState
 from legbridge.wire import cdr, standard
@@ -84,3 +85,14 @@ def test_string(text):
 def test_twist():
     message = STORE.deserialize_cdr(standard.encode_twist((1, 2, 3)), "geometry_msgs/msg/Twist")
     assert parts(message.linear) + parts(message.angular) == [1, 2, 0, 0, 0, 3]
+
+
+@given(frames, st.lists(st.builds(Status, frames, st.sampled_from(Level), frames, st.dictionaries(frames, frames))))
+def test_diagnostics(source, statuses):
+    data = standard.encode_diagnostics(12.5, source, statuses)
+    message = STORE.deserialize_cdr(data, "diagnostic_msgs/msg/DiagnosticArray")
+    assert (message.header.stamp.sec, message.header.stamp.nanosec) == (12, 500_000_000)
+    assert [
+        (one.name, one.level, one.message, {pair.key: pair.value for pair in one.values}, one.hardware_id)
+        for one in message.status
+    ] == [(f"{source}: {name}", *rest, source) for name, *rest in statuses]

@@ -4,8 +4,6 @@ from __future__ import annotations
 
 import logging
 import shutil
-import signal
-import time
 from contextlib import closing
 from pathlib import Path
 from typing import Any
@@ -24,7 +22,7 @@ from legbridge.train.estimator.network import EstimatorNetwork
 from legbridge.train.estimator.parameters import EstimatorParameters
 from legbridge.train.progress import Progress
 from legbridge.train.run_folder import RunFolder
-from legbridge.train.signals import asked_to_stop, caught_signals
+from legbridge.train.signals import SaveTimer, asked_to_stop, caught_signals
 from legbridge.train.soap import Soap
 
 _log = logging.getLogger(__name__)
@@ -36,8 +34,8 @@ def train_estimator(settings: EstimatorParameters, folder: RunFolder, resume: bo
     """Simulate, then train until ``settings.updates`` or a signal. Returns whether the output file was written."""
     sources = load_sources(settings)
     checkpoint = load_checkpoint(folder.checkpoint, _KIND) if resume and folder.checkpoint.exists() else None
-    if not checkpoint and (moved := folder.set_aside()):
-        _log.warning("The earlier run is now in %s. To continue a run, give --resume.", moved)
+    if not checkpoint:
+        folder.set_aside()
     folder.write_snapshot({f"estimator.{name}": value for name, value in flatten(settings).items()}, "cpu")
     torch.set_num_threads(1)  # the tensors are too small to share out
     run = _Run(settings, sources, folder, checkpoint)
@@ -81,7 +79,7 @@ class _Run:
             self.network.compile_step()
 
     def train(self, windows: Windows, caught: set[int]) -> None:
-        total, saved_at = max(self._settings.updates, self.updates), time.monotonic()
+        total, timer = max(self._settings.updates, self.updates), SaveTimer(caught, _SAVE_INTERVAL)
         with closing(Progress(self._folder, self.updates, total, ("planar_error", "within_two_std"))) as progress:
             while self.updates < total and not asked_to_stop(caught):
                 estimates, targets = windows.advance()
@@ -92,10 +90,8 @@ class _Run:
                     progress.update(
                         self.updates, {**figures(estimates, targets), **{k: v.item() for k, v in terms.items()}}
                     )
-                if signal.SIGUSR1 in caught or time.monotonic() - saved_at >= _SAVE_INTERVAL:
-                    caught.discard(signal.SIGUSR1)
+                if timer.due():
                     self._save(progress)
-                    saved_at = time.monotonic()
             self._save(progress)
 
     def _save(self, progress: Progress) -> None:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import logging
-import signal
 import time
 from contextlib import closing
 from typing import Any, Mapping
@@ -20,7 +19,7 @@ from legbridge.train.policy.export import export_bundle, read_bundle
 from legbridge.train.policy.learner import Learner
 from legbridge.train.progress import Progress
 from legbridge.train.run_folder import RunFolder
-from legbridge.train.signals import asked_to_stop, caught_signals
+from legbridge.train.signals import SaveTimer, asked_to_stop, caught_signals
 from legbridge.train.task.environment import Environment
 
 _log = logging.getLogger(__name__)
@@ -59,8 +58,8 @@ def train_policy(settings: TrainParameters, folder: RunFolder, resume: bool) -> 
             return True
         if checkpoint:
             _log.info("Resuming at step %d.", learner.steps)
-        elif moved := folder.set_aside():
-            _log.warning("The earlier run is now in %s. To continue a run, give --resume.", moved)
+        else:
+            folder.set_aside()
         folder.write_snapshot(flatten(settings), hardware.name)
         _log.info("Training on %s with %s. Checkpoint and logs: %s", hardware.name, hardware.backend, folder.path)
         saver = _Saver(learner, hardware, folder, earlier, checkpoint["seconds"] if checkpoint else 0.0)
@@ -73,14 +72,12 @@ def _goes_on(learner: Learner, hardware: Hardware, caught: set[int]) -> bool:
 
 def _lead(learner: Learner, hardware: Hardware, saver: _Saver, caught: set[int]) -> bool:
     with closing(Progress(saver.folder, learner.steps, max(learner.settings.steps, learner.steps), _SHOWN)) as progress:
-        saved_at = time.monotonic()
+        timer = SaveTimer(caught, learner.settings.save_interval)
         while _goes_on(learner, hardware, caught):
             figures = learner.iterate()
             progress.update(learner.steps, figures)
-            if signal.SIGUSR1 in caught or time.monotonic() - saved_at >= learner.settings.save_interval:
-                caught.discard(signal.SIGUSR1)
+            if timer.due():
                 saver.save(progress)
-                saved_at = time.monotonic()
         return saver.save(progress)
 
 

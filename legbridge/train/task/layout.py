@@ -6,8 +6,9 @@ from typing import Iterable
 
 import numpy as np
 
-from legbridge.core.contract import Contract, Term
+from legbridge.core.contract import Contract
 from legbridge.core.robot import GO2, JOINT_NAMES
+from legbridge.core.terms import Term
 from legbridge.train.task.parameters import ControlParameters, EpisodeParameters
 
 OTHER_SIDE = [1, 0, 3, 2]

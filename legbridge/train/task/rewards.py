@@ -19,7 +19,7 @@ TERMS = (
 )
 _LIMIT_MARGIN = 0.12  # rad
 _WALKING_SPEED = 0.9  # m/s; above it, effort is judged in proportion to the speed asked for
-_UNEVEN = 0.02  # m; at a higher edge, effort is cheap
+_UNEVEN, _UPHILL = 0.02, 0.06  # m of edge, and m/s of wanted ascent; beyond either, effort is cheap
 
 
 @dataclass
@@ -51,8 +51,10 @@ class Rewards:
         error = (truth.velocity[:, :2] - effort.command[:, :2]).norm(dim=-1)
         yaw_error = (truth.gyro[:, 2] - effort.command[:, 2]).abs()
         calm = (1 - 0.9 * effort.recovering) / pace  # a shoved or running robot may step as it must
-        climbing = torch.maximum(truth.ground_ahead, truth.ground).amax(-1) > _UNEVEN
-        costly = calm * (0.15 + 0.85 * thrift) / pace * (1 - 0.7 * climbing)
+        ascent = -(truth.gravity[:, :2] * effort.command[:, :2]).sum(-1) / pace
+        climbing = (torch.maximum(truth.ground_ahead, truth.ground).amax(-1) > _UNEVEN) | (ascent > _UPHILL)
+        # Drag makes power rise faster than the square of speed, and that must not pay a robot to run slower.
+        costly = calm * (0.15 + 0.85 * thrift) / pace**3 * (1 - 0.7 * climbing)
         steps = stepping(effort.command, truth.velocity)
         wave = effort.phase_sine * self._diagonal
         swing = steps * wave.clamp(min=0)

@@ -13,9 +13,9 @@ from trainer_files import (
     rl_sar_section,
 )
 
-from legbridge.core.contract import History, Term
 from legbridge.core.errors import InputError
 from legbridge.core.robot import JOINT_NAMES
+from legbridge.core.terms import History, Term
 from legbridge.importers.configs import native
 
 RANGES = ((-1, 2), (-0.4, 0.4), (-1, 1))
