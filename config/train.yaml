@@ -3,7 +3,7 @@
 trainer:
   ros__parameters:
     format_version: 1
-    num_envs: 768  # Robots simulated at once, per process. Try 4096 on a GPU.
+    num_envs: 1024  # Robots simulated at once, per process. Try 4096 on a GPU.
     steps: 25000000  # Policy steps to train for, over all robots and processes.
     device: "auto"  # auto takes a GPU if one works.
     backend: "auto"  # auto is warp on a GPU and mjbatch on a CPU.
@@ -34,9 +34,9 @@ trainer:
       push_interval: [1.5, 4.0]  # s. Time between shoves.
       push_share: 0.34  # Share of episodes with hard shoves; the rest get slight ones.
       slope: 0.3  # rad. Steepest ground.
-      slope_share: 0.12  # Share of episodes on a slope.
+      slope_share: 0.18  # Share of episodes on a slope.
       step: 0.1  # m. Highest step. Rough ground is half as high.
-      step_share: 0.28  # Share of episodes on steps and rough ground.
+      step_share: 0.22  # Share of episodes on steps and rough ground.
       # Fewest steps over which speed, shoves and terrain grow to the values above; 0 starts there.
       curriculum_steps: 3000000
 
@@ -109,6 +109,8 @@ trainer:
       final_kl: 0.006  # The same at the end.
       entropy: 0.005  # Pay for exploring; it fades to nothing by the end.
       noise: 0.4  # Standard deviation of actions at the start.
+      fine_tune_noise: 0.165  # In place of noise, when fine-tuning.
+      fine_tune_pace: 0.25  # Scales kl, final_kl and entropy when fine-tuning; at 1 a trained policy gets worse.
       critic_warm_up: 30  # Iterations in which fine-tuning leaves the policy as it is.
 
     # `legbridge train estimator` only.

@@ -2,6 +2,7 @@
 trainer:
   ros__parameters:
     format_version: 1
+    num_envs: 768
     steps: 2000000
     episode:
       vx: [-1.0, 1.2]
@@ -10,6 +11,7 @@ trainer:
       step: 0.04
       step_share: 0.1
       slope: 0.15
+      slope_share: 0.12
       curriculum_steps: 1000000
     reward:
       power: 0.018

@@ -1,6 +1,6 @@
 """Run learned walking policies on a Unitree Go2, with a learned estimate of its velocity.
 
-The names below are the whole supported Python interface. The subpackages are internal.
+The names below, and `legbridge.train.vector_env.Go2VectorEnv`, are the whole supported Python interface.
 """
 
 from legbridge.core.errors import LegbridgeError

@@ -4,13 +4,9 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-import mujoco
 import numpy as np
 
-from legbridge.core.robot import GO2, LEGS
 from legbridge.sim.lockstep import Lockstep
-from legbridge.sim.plant import Plant
-from legbridge.sim.scene import PREFIX
 
 _LOADED = 10.0  # N on a foot
 
@@ -73,7 +69,7 @@ class Tracer:
                 plant.quaternion,
                 plant.q,
                 plant.foot_forces > _LOADED,
-                _slip(plant),
+                plant.foot_slip,
                 bridge.motors.kp * bridge.motors.q if bridge.motors else np.zeros(12),
             )
         )
@@ -81,12 +77,3 @@ class Tracer:
     def finish(self) -> Trace:
         columns = [np.array(column) for column in (*zip(*self._rows), self._torque, self._dq)]
         return Trace(*columns)
-
-
-def _slip(plant: Plant) -> np.ndarray:
-    """A foot that rolls moves its centre without slipping."""
-    twists = np.empty((4, 6))
-    for leg, twist in zip(LEGS, twists):
-        site = plant.model.site(PREFIX + leg).id
-        mujoco.mj_objectVelocity(plant.model, plant.data, mujoco.mjtObj.mjOBJ_SITE, site, twist, 0)
-    return np.hypot(twists[:, 3] - GO2.foot_radius * twists[:, 1], twists[:, 4] + GO2.foot_radius * twists[:, 0])

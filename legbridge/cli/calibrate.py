@@ -6,8 +6,7 @@ import argparse
 import logging
 from pathlib import Path
 
-from legbridge.core.errors import InputError
-from legbridge.files.atomic import write_atomically
+from legbridge.files.atomic import refuse_overwriting, write_atomically
 from legbridge.logs import read
 
 EXAMPLE = "legbridge calibrate sport_walk.mcap -o estimator.onnx"
@@ -23,8 +22,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     output, limit = arguments.output.expanduser(), _LONGEST / len(arguments.logs)
-    if output.is_dir() or any(output.resolve() == Path(log).expanduser().resolve() for log in arguments.logs):
-        raise InputError(f"-o {output}: that is a folder or a recording; give a file name such as estimator.onnx")
+    refuse_overwriting([output], arguments.logs)
     logging.basicConfig(format="%(message)s")
     logging.getLogger("legbridge").setLevel(logging.INFO)
     logs = [read.load(path, arguments.reference, limit) for path in arguments.logs]

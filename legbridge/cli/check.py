@@ -5,10 +5,10 @@ from __future__ import annotations
 import argparse
 import dataclasses
 
-from legbridge.cli.identify import add_replay_arguments, refuse_overwriting
+from legbridge.cli.identify import add_replay_arguments
 from legbridge.core.bridge_parameters import BridgeParameters
 from legbridge.core.errors import InputError
-from legbridge.files.atomic import write_atomically
+from legbridge.files.atomic import refuse_overwriting, write_atomically
 from legbridge.files.parameters import load_parameters
 from legbridge.files.resources import shipped
 

@@ -5,8 +5,7 @@ from __future__ import annotations
 import argparse
 from pathlib import Path
 
-from legbridge.core.errors import InputError
-from legbridge.files.atomic import write_atomically
+from legbridge.files.atomic import refuse_overwriting, write_atomically
 
 EXAMPLE = "legbridge identify walk.mcap -o joints.yaml && legbridge check policy.onnx --params joints.yaml"
 
@@ -27,16 +26,6 @@ def add_replay_arguments(parser: argparse.ArgumentParser) -> None:
             metavar="X",
             help=f"the motors' {name}, if LOG lacks it: 1, 3 or 12 values",
         )
-
-
-def refuse_overwriting(outputs: list[str | None], inputs: list[str | None]) -> None:
-    """Before the work starts: no output may be a folder, an input or another output."""
-    taken = {Path(path).expanduser().resolve() for path in inputs if path}
-    for output in filter(None, outputs):
-        path = Path(output).expanduser().resolve()
-        if path in taken or path.is_dir():
-            raise InputError(f"{output}: is a folder, or a file that this command also uses; give another name")
-        taken.add(path)
 
 
 def run(arguments: argparse.Namespace) -> int:

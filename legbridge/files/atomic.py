@@ -6,7 +6,7 @@ import os
 import uuid
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import BinaryIO, Iterator
+from typing import BinaryIO, Iterable, Iterator
 
 from legbridge.core.errors import InputError
 
@@ -42,3 +42,13 @@ def write_atomically(path: str | Path, content: bytes | str) -> None:
     """Replace `path` with `content`; text is written as UTF-8."""
     with atomic_file(path) as stream:
         stream.write(content.encode() if isinstance(content, str) else content)
+
+
+def refuse_overwriting(outputs: Iterable[str | Path | None], inputs: Iterable[str | Path | None]) -> None:
+    """Before the work starts: no output may be a folder, an input or another output."""
+    taken = {Path(path).expanduser().resolve() for path in inputs if path}
+    for output in filter(None, outputs):
+        path = Path(output).expanduser().resolve()
+        if path in taken or path.is_dir():
+            raise InputError(f"{output}: is a folder, or a file that this command also uses; give another name")
+        taken.add(path)

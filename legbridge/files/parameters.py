@@ -5,7 +5,6 @@ A value is read as the type that its parameter declares, whatever YAML would gue
 
 from __future__ import annotations
 
-import codecs
 import difflib
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
@@ -17,6 +16,7 @@ import yaml
 from legbridge.core.errors import InputError, unknown_name
 from legbridge.core.parameters import Declaration, declarations, updated
 from legbridge.files.resources import shipped
+from legbridge.files.text import decode_text
 
 T = TypeVar("T")
 
@@ -101,11 +101,7 @@ def _read_text(path: Path) -> str:
         raise InputError(f"cannot be read ({error.strerror}); give the path of a ROS parameter file") from None
     if len(content) > _MAX_BYTES:
         raise InputError("is over 1 MB, too large for a parameter file; check the path")
-    try:
-        text = content.decode("utf-16" if content[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE) else "utf-8-sig")
-    except UnicodeDecodeError:
-        text = content.decode("cp1252", "replace")
-    return text.replace("\N{NO-BREAK SPACE}", " ")  # as pasted from a web page
+    return decode_text(content)
 
 
 def _compose(text: str) -> list[yaml.Node]:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import codecs
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,6 +10,7 @@ from typing import Any, Iterator
 import yaml
 
 from legbridge.core.errors import InputError
+from legbridge.files.text import decode_text
 
 MEGABYTE = 1 << 20
 LARGEST_WEIGHTS, LARGEST_CONFIG = 256 * MEGABYTE, MEGABYTE
@@ -103,9 +103,7 @@ def _refuse_repeats(node: yaml.MappingNode) -> None:
 
 
 def read_yaml(path: Path) -> Any:
-    content = read_bytes(path, LARGEST_CONFIG)
-    wide = content[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
-    text = content.decode("utf-16" if wide else "utf-8-sig", "replace").replace("\N{NO-BREAK SPACE}", " ")
+    text = decode_text(read_bytes(path, LARGEST_CONFIG))
     try:
         documents = [document for document in yaml.load_all(text, _Loader) if document is not None]
     except InputError:

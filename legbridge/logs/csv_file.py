@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import codecs
 import csv
 import itertools
 import logging
@@ -14,6 +13,7 @@ from typing import Iterable, Iterator
 import numpy as np
 
 from legbridge.core.errors import InputError
+from legbridge.files.text import is_utf16
 from legbridge.logs.columns import KEYS, Block, choose
 from legbridge.logs.samples import CHUNK
 
@@ -48,7 +48,7 @@ _SPELLINGS = _spellings()
 
 def blocks(path: Path) -> Iterator[Block]:
     with open(path, "rb") as raw:
-        wide = raw.read(2) in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+        wide = is_utf16(raw.read(2))
     # Only ASCII matters here, so what an 8-bit encoding does to a degree sign does not.
     with open(path, encoding="utf-16" if wide else "utf-8-sig", errors="replace") as stream:
         lines = iter(lambda: stream.readline(_LONGEST_LINE), "")

@@ -116,12 +116,12 @@ class Plant:
         return self.data.site_xpos[self._feet]
 
     @property
-    def foot_velocities(self) -> np.ndarray:
-        """Of the feet's centres in the world, m/s, shape (4, 3)."""
+    def foot_slip(self) -> np.ndarray:
+        """The level speed of each foot's lowest point, m/s, shape (4,). It is zero for a foot that rolls."""
         twists = np.empty((4, 6))
         for site, twist in zip(self._feet, twists):
             mujoco.mj_objectVelocity(self.model, self.data, mujoco.mjtObj.mjOBJ_SITE, site, twist, 0)
-        return twists[:, 3:]
+        return np.hypot(twists[:, 3] - GO2.foot_radius * twists[:, 1], twists[:, 4] + GO2.foot_radius * twists[:, 0])
 
     @property
     def height(self) -> float:

@@ -8,6 +8,7 @@ from pathlib import Path
 import mujoco
 import numpy as np
 
+from legbridge.core.appearance import Shape
 from legbridge.core.errors import InputError
 from legbridge.core.robot import GO2, JOINT_NAMES, LEGS
 from legbridge.sim.joints import JointParameters, twelve
@@ -18,6 +19,7 @@ PREFIX = "legbridge_"
 """Of all that is added to a model: the sensors ``accel``, and ``FR`` and so on with their sites, and ``slab`` geoms."""
 _PAYLOAD_CENTRE, _PAYLOAD_SIZE = (0.0, 0.0, 0.09), np.array([0.25, 0.15, 0.07])  # m; assumed: a box on the back
 _SLAB_DEPTH, _FIRST_SLAB, _SLAB_WIDTH, _SLABS = 0.8, 0.7, 40.0, 8  # m, m, m, and how many each way
+_SLAB_COLOUR = (0.8, 0.76, 0.68)
 _OBJ, _GEOM = mujoco.mjtObj, mujoco.mjtGeom
 
 
@@ -56,13 +58,9 @@ def build_scene(parameters: SimParameters, timestep: float) -> mujoco.MjModel:
     spec, world = load_spec(parameters.model, parameters.joints), parameters.world
     # Implicit, so that kd stays stable at long steps.
     spec.option.timestep, spec.option.integrator = timestep, mujoco.mjtIntegrator.mjINT_IMPLICITFAST
-    for element in (*spec.keys, *spec.sensors, *spec.actuators):
-        spec.delete(element)
+    base = bare_base(spec)
     for name in JOINT_NAMES:
         _add_motor(spec, name)
-    base = spec.joint(JOINT_NAMES[0]).parent
-    while base.parent.name != "world":
-        base = base.parent
     base.add_site(name=f"{PREFIX}accel", pos=GO2.imu_position)
     _add_sensor(spec, "accel", mujoco.mjtSensor.mjSENS_ACCELEROMETER)
     for leg in LEGS:
@@ -80,6 +78,30 @@ def build_scene(parameters: SimParameters, timestep: float) -> mujoco.MjModel:
     if world.friction:
         model.geom_friction[:, 0] = model.pair_friction[:, :2] = world.friction
     return model
+
+
+def bare_base(spec: mujoco.MjSpec) -> mujoco.MjsBody:
+    """The robot's base, once the model is rid of its own keyframes, sensors and actuators."""
+    for element in (*spec.keys, *spec.sensors, *spec.actuators):
+        spec.delete(element)
+    base = spec.joint(JOINT_NAMES[0]).parent
+    while base.parent.name != "world":
+        base = base.parent
+    return base
+
+
+def level_floor(spec: mujoco.MjSpec) -> mujoco.MjsGeom:
+    """The model's plane, or a new one, level and through the origin."""
+    planes = [geom for geom in spec.worldbody.geoms if geom.type == _GEOM.mjGEOM_PLANE]
+    floor = planes[0] if planes else spec.worldbody.add_geom(name="floor", type=_GEOM.mjGEOM_PLANE, size=[0, 0, 0.05])
+    floor.pos, floor.quat = [0, 0, 0], [1, 0, 0, 0]
+    return floor
+
+
+def slabs(model: mujoco.MjModel) -> list[Shape]:
+    """The steps of a scene, in the world's frame, for drawing."""
+    geoms = (geom for geom in map(model.geom, range(model.ngeom)) if geom.name.startswith(f"{PREFIX}slab"))
+    return [Shape("box", 2 * geom.size, geom.pos, geom.quat, _SLAB_COLOUR) for geom in geoms]
 
 
 def slope_quaternion(slope: float) -> np.ndarray:
@@ -100,9 +122,8 @@ def _add_sensor(spec: mujoco.MjSpec, site: str, kind: mujoco.mjtSensor) -> None:
 
 
 def _lay_ground(spec: mujoco.MjSpec, world: WorldParameters) -> None:
-    planes = [geom for geom in spec.worldbody.geoms if geom.type == _GEOM.mjGEOM_PLANE]
-    floor = planes[0] if planes else spec.worldbody.add_geom(name="floor", type=_GEOM.mjGEOM_PLANE, size=[0, 0, 0.05])
-    floor.pos, floor.quat = [0, 0, 0], slope_quaternion(world.slope)
+    floor = level_floor(spec)
+    floor.quat = slope_quaternion(world.slope)
     if not world.step_height:
         return
     uphill = np.array([math.cos(world.slope), 0, math.sin(world.slope)])

@@ -7,7 +7,6 @@ import io
 from collections import deque
 from typing import Any, Sequence
 
-import mujoco
 import numpy as np
 import viser
 
@@ -16,7 +15,7 @@ from legbridge.core.limits import STILL, Velocity
 from legbridge.core.modes import Action
 from legbridge.core.robot import JOINT_NAMES
 from legbridge.sim.go2 import SimulatedGo2
-from legbridge.sim.scene import PREFIX, slope_quaternion
+from legbridge.sim.scene import slabs, slope_quaternion
 
 _HOST = "127.0.0.1"
 _SLIDERS = (("Forward, m/s", -1.0, 2.0), ("Left, m/s", -0.6, 0.6), ("Turn left, rad/s", -1.5, 1.5))
@@ -91,9 +90,8 @@ class View:
         self._world = scene.add_frame("/world", show_axes=False)
         ground = slope_quaternion(self._robot.parameters.world.slope)
         scene.add_grid("/world/floor", 200, 200, cell_size=0.25, section_size=1.0, wxyz=ground, shadow_opacity=0.25)
-        for geom in map(model.geom, range(model.ngeom)):
-            if geom.name.startswith(PREFIX) and geom.type[0] == mujoco.mjtGeom.mjGEOM_BOX:
-                self._add(f"/world/{geom.name}", Shape("box", 2 * geom.size, geom.pos, geom.quat, (0.8, 0.76, 0.68)))
+        for i, slab in enumerate(slabs(model)):
+            self._add(f"/world/slab_{i}", slab)
         links = [int(model.joint(name).bodyid[0]) for name in JOINT_NAMES]
         self._frames = {}
         for body, (link, looks) in zip([int(model.body_rootid[links[0]]), *links], shapes().items()):

@@ -12,6 +12,7 @@ from typing import Iterator
 import torch
 
 from legbridge.core.errors import InputError
+from legbridge.sim.cores import cores
 from legbridge.train.parameters import TrainParameters
 from legbridge.train.probe import probe_gpu
 
@@ -33,8 +34,7 @@ def choose_hardware(settings: TrainParameters) -> Hardware:
         int(os.environ.get(name, default))
         for name, default in (("RANK", 0), ("WORLD_SIZE", 1), ("LOCAL_RANK", 0), ("LOCAL_WORLD_SIZE", 1))
     )
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    threads = settings.threads or max(1, cores // local_size)
+    threads = settings.threads or max(1, cores() // local_size)
     if settings.device == "cuda" and settings.backend == "mjbatch":
         raise InputError("backend mjbatch runs on the CPU only; set backend=warp or device=cpu")
     if settings.device != "cpu" and settings.backend != "mjbatch":

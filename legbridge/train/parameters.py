@@ -24,6 +24,10 @@ class PpoParameters:
     final_kl: float = parameter(0.006, "The same at the end.", "", 1e-4, 1.0)
     entropy: float = parameter(0.005, "Pay for exploring; it fades to nothing by the end.", "", 0.0, 1.0)
     noise: float = parameter(0.4, "Standard deviation of actions at the start.", "", 0.05, 2.0)
+    fine_tune_noise: float = parameter(0.165, "In place of noise, when fine-tuning.", "", 0.05, 2.0)
+    fine_tune_pace: float = parameter(
+        0.25, "Scales kl, final_kl and entropy when fine-tuning; at 1 a trained policy gets worse.", "", 0.01, 1.0
+    )
     critic_warm_up: int = parameter(30, "Iterations in which fine-tuning leaves the policy as it is.", "", 0, 10_000)
 
 
@@ -40,7 +44,7 @@ class NodeParameters:
 
 @dataclass(frozen=True)
 class TrainParameters:
-    num_envs: int = parameter(768, "Robots simulated at once, per process. Try 4096 on a GPU.", "", 2, 262_144)
+    num_envs: int = parameter(1024, "Robots simulated at once, per process. Try 4096 on a GPU.", "", 2, 262_144)
     steps: int = parameter(25_000_000, "Policy steps to train for, over all robots and processes.", "", 1)
     device: str = parameter("auto", "auto takes a GPU if one works.", choices=("auto", "cuda", "cpu"))
     backend: str = parameter("auto", "auto is warp on a GPU and mjbatch on a CPU.", choices=("auto", "warp", "mjbatch"))

@@ -53,4 +53,4 @@ def test_a_short_recording_is_refused(calibrate, capsys):
 
 def test_the_recording_is_never_overwritten(calibrate, capsys):
     assert calibrate(output="log.npz") == 2
-    assert "a recording" in capsys.readouterr().err
+    assert "this command also uses" in capsys.readouterr().err

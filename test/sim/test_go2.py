@@ -147,7 +147,7 @@ def test_the_feet_carry_the_robot_and_its_payload_on_a_slope():
     assert plant.foot_forces.sum() == pytest.approx((GO2.mass + 4) * GRAVITY * math.cos(0.15), rel=0.03)
     front, rear = plant.foot_positions[[0, 2]]
     assert (front - rear)[2] / (front - rear)[0] == pytest.approx(math.tan(0.15), abs=0.02)
-    assert np.abs(plant.foot_velocities).max() < 0.02 and not plant.fallen
+    assert plant.foot_slip.max() < 0.02 and not plant.fallen
 
 
 def test_it_slides_down_a_slope_steeper_than_its_friction():

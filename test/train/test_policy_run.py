@@ -177,6 +177,12 @@ def test_fine_tuning_starts_from_the_bundles_weights(output):
     assert policy.kp[0] == 41 and [run["steps"] for run in policy.contract.provenance["runs"]] == [96, 128]
 
 
+def test_fine_tuning_explores_less_and_takes_smaller_steps():
+    fresh, tuned = (Learner(tiny_settings(fine_tune=path), tiny_environment()) for path in ("", "mine.onnx"))
+    assert tuned.iterate()["ppo/noise"] < fresh.iterate()["ppo/noise"] / 2
+    assert tuned.ppo.desired_kl < fresh.ppo.desired_kl / 2
+
+
 def test_starting_again_keeps_the_earlier_run(output):
     main(words(output, 64))
     main(words(output, 32))

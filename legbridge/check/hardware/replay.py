@@ -7,10 +7,11 @@ import numpy as np
 from mujoco import rollout
 
 from legbridge.check.hardware.recording import Recording
-from legbridge.check.workers import cores
 from legbridge.core.kinematics import leg_kinematics
 from legbridge.core.robot import GO2, JOINT_NAMES
 from legbridge.core.rotations import rotation_matrix
+from legbridge.sim.cores import cores
+from legbridge.sim.scene import bare_base, level_floor
 
 OUTPUTS = {"q": 12, "dq": 12, "tau": 12, "gyro": 3, "accel": 3, "quaternion": 4}
 _CARRIER = 1e6  # kg and kg m^2: so much that the legs cannot move the base
@@ -96,15 +97,9 @@ def _interpolate(times: np.ndarray, known: np.ndarray, values: np.ndarray) -> np
 
 
 def _compile(spec: mujoco.MjSpec, is_carried: bool) -> mujoco.MjModel:
-    for element in (*spec.keys, *spec.sensors, *spec.actuators):
-        spec.delete(element)
-    base = spec.joint(JOINT_NAMES[0]).parent
-    while base.parent.name != "world":
-        base = base.parent
+    base = bare_base(spec)
     base.add_site(name=_IMU, pos=GO2.imu_position)
-    planes = [geom for geom in spec.worldbody.geoms if geom.type == mujoco.mjtGeom.mjGEOM_PLANE]
-    floor = planes[0] if planes else spec.worldbody.add_geom(type=mujoco.mjtGeom.mjGEOM_PLANE, size=[0, 0, 1])
-    floor.pos = [0, 0, 0]
+    level_floor(spec)
     # Three motors per joint, with gains of 1, -q and -dq, make a PD law whose gains are controls and so may vary.
     for gain in ([1, 0, 0], [0, -1, 0], [0, 0, -1]):
         for name in JOINT_NAMES:

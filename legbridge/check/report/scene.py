@@ -6,16 +6,16 @@ from typing import Any
 
 import mujoco
 import numpy as np
+from numpy.typing import ArrayLike
 
 from legbridge.check.episode import Episode, Subject
 from legbridge.check.trace import Trace
 from legbridge.core import appearance
 from legbridge.core.parameters import updated
 from legbridge.sim.model import build_spec
-from legbridge.sim.scene import PREFIX, build_scene, slope_quaternion
+from legbridge.sim.scene import build_scene, slabs, slope_quaternion
 
 _LONGEST, _POSTER_LEAD = 12.0, 0.2  # s: shown of a long episode's end; and from the first picture to the end
-_SLAB_COLOUR = (0.8, 0.76, 0.68)
 
 
 def scene(subject: Subject, episode: Episode, trace: Trace) -> dict[str, Any]:
@@ -29,9 +29,8 @@ def scene(subject: Subject, episode: Episode, trace: Trace) -> dict[str, Any]:
         for one in parts
     ]
     world = build_scene(sim, sim.timestep)
-    for geom in map(world.geom, range(world.ngeom)):
-        if geom.name.startswith(f"{PREFIX}slab"):
-            shapes.append(_shape(None, "box", 2 * geom.size, _on_floor(floor, geom.pos, geom.quat), _SLAB_COLOUR))
+    for one in slabs(world):
+        shapes.append(_shape(None, one.kind, one.size, _on_floor(floor, one.position, one.quaternion), one.colour))
 
     model = build_spec().compile()
     data, links, frames = mujoco.MjData(model), [model.body(name).id for name in looks], []
@@ -51,7 +50,7 @@ def _shape(link: int | None, kind: str, size: Any, pose: Any, colour: Any) -> di
     return {"link": link, "kind": kind, **{name: np.round(value, 4).tolist() for name, value in vectors.items()}}
 
 
-def _on_floor(floor: np.ndarray, position: np.ndarray, quaternion: np.ndarray) -> np.ndarray:
+def _on_floor(floor: np.ndarray, position: ArrayLike, quaternion: ArrayLike) -> np.ndarray:
     pose = np.empty(7)
     mujoco.mju_mulPose(pose[:3], pose[3:], np.zeros(3), floor * [1, -1, -1, -1], position, quaternion)
     return pose

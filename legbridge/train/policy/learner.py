@@ -60,6 +60,7 @@ class Learner:
 
     def start_from(self, weights: dict[str, torch.Tensor]) -> None:
         """Fine-tune: take a trained policy, and hold it still until the new critic knows something."""
+        # A graph lacks the normaliser's count and variance, which only its updates use.
         self.network.load_state_dict({name: weights.get(name, own) for name, own in self.network.state_dict().items()})
         self.network.normaliser.count.fill_(_NORMALISER_STEPS)
         self._update_average(1.0)
@@ -70,8 +71,9 @@ class Learner:
         """Collect one batch and learn from it. Returns figures for the log."""
         ppo, settings = self.ppo, self.settings.ppo
         progress = min(self.steps / self.settings.steps, 1.0)
-        ppo.desired_kl = settings.kl + (settings.final_kl - settings.kl) * progress
-        ppo.entropy_coef = settings.entropy * (1 - progress)
+        pace = settings.fine_tune_pace if self.settings.fine_tune else 1.0
+        ppo.desired_kl = pace * (settings.kl + (settings.final_kl - settings.kl) * progress)
+        ppo.entropy_coef = pace * settings.entropy * (1 - progress)
         frozen = self.iteration < self._frozen_until
         ppo.actor.requires_grad_(not frozen)
         ppo.schedule = "fixed" if frozen else "adaptive"

@@ -118,7 +118,7 @@ class _Model(MLPModel):
 
 def build_models(settings: TrainParameters, sample: TensorDict) -> tuple[MLPModel, MLPModel]:
     """The actor and the critic for observations like `sample`, whose keys are ``actor`` and ``critic``."""
-    ppo = settings.ppo
-    noise = {"class_name": "GaussianDistribution", "init_std": ppo.noise, "std_type": "log", "std_range": _NOISE_RANGE}
+    ppo, std = settings.ppo, settings.ppo.fine_tune_noise if settings.fine_tune else settings.ppo.noise
+    noise = {"class_name": "GaussianDistribution", "init_std": std, "std_type": "log", "std_range": _NOISE_RANGE}
     actor = _Model(TrotNetwork(settings.control, ppo.actor_layers), sample, "actor", 12, noise)
     return actor, _Model(ValueNetwork(ppo.critic_layers), sample, "critic", 1, None)

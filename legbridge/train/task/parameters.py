@@ -43,9 +43,9 @@ class EpisodeParameters(_OrderedSpans):
     push_interval: tuple[float, float] = _span((1.5, 4.0), "Time between shoves.", "s", 0.1, 600.0)
     push_share: float = parameter(0.34, "Share of episodes with hard shoves; the rest get slight ones.", "", 0.0, 1.0)
     slope: float = parameter(0.3, "Steepest ground.", "rad", 0.0, 0.6)
-    slope_share: float = parameter(0.12, "Share of episodes on a slope.", "", 0.0, 1.0)
+    slope_share: float = parameter(0.18, "Share of episodes on a slope.", "", 0.0, 1.0)
     step: float = parameter(0.1, "Highest step. Rough ground is half as high.", "m", 0.0, 0.2)
-    step_share: float = parameter(0.28, "Share of episodes on steps and rough ground.", "", 0.0, 1.0)
+    step_share: float = parameter(0.22, "Share of episodes on steps and rough ground.", "", 0.0, 1.0)
     curriculum_steps: int = parameter(
         3_000_000, "Fewest steps over which speed, shoves and terrain grow to the values above; 0 starts there.", "", 0
     )
