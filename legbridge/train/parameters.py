@@ -25,10 +25,8 @@ class PpoParameters:
     entropy: float = parameter(0.005, "Pay for exploring; it fades to nothing by the end.", "", 0.0, 1.0)
     noise: float = parameter(0.4, "Standard deviation of actions at the start.", "", 0.05, 2.0)
     fine_tune_noise: float = parameter(0.165, "In place of noise, when fine-tuning.", "", 0.05, 2.0)
-    fine_tune_pace: float = parameter(
-        0.25, "Scales kl, final_kl and entropy when fine-tuning; at 1 a trained policy gets worse.", "", 0.01, 1.0
-    )
-    critic_warm_up: int = parameter(30, "Iterations in which fine-tuning leaves the policy as it is.", "", 0, 10_000)
+    fine_tune_pace: float = parameter(0.25, "Scales kl, final_kl and entropy when fine-tuning.", "", 0.01, 1.0)
+    critic_warm_up: int = parameter(80, "Iterations in which fine-tuning leaves the policy as it is.", "", 0, 10_000)
 
 
 @dataclass(frozen=True)

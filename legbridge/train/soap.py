@@ -11,10 +11,13 @@ _BASIS_INTERVAL = 32  # steps between eigendecompositions
 
 
 class Soap(torch.optim.Optimizer):
-    """With small networks a step costs little beside the physics, and goes further than Adam's for the same KL."""
+    """With small networks a step costs little beside the physics, and goes further than Adam's for the same KL.
 
-    def __init__(self, parameters: Iterable[torch.Tensor], lr: float) -> None:
-        super().__init__(parameters, {"lr": lr})
+    A group's rate is never below its ``least_lr``, whatever a schedule sets.
+    """
+
+    def __init__(self, parameters: Iterable[torch.Tensor | dict[str, Any]], lr: float) -> None:
+        super().__init__(parameters, {"lr": lr, "least_lr": 0.0})
 
     @torch.no_grad()
     def step(self, closure: None = None) -> None:
@@ -22,7 +25,7 @@ class Soap(torch.optim.Optimizer):
             for weights in group["params"]:
                 if weights.grad is not None:
                     direction = _direction(torch.atleast_2d(weights.grad), self.state[weights])
-                    weights.sub_(direction.reshape(weights.shape), alpha=group["lr"])
+                    weights.sub_(direction.reshape(weights.shape), alpha=max(group["lr"], group["least_lr"]))
 
 
 def _direction(gradient: torch.Tensor, state: dict[str, Any]) -> torch.Tensor:

@@ -183,6 +183,15 @@ def test_fine_tuning_explores_less_and_takes_smaller_steps():
     assert tuned.ppo.desired_kl < fresh.ppo.desired_kl / 2
 
 
+def test_the_critic_keeps_learning_when_the_actor_hardly_does():
+    learner = Learner(tiny_settings(ppo__kl=1e-4, ppo__learning_rate=1e-5), tiny_environment())
+    layers = [model.mlp.mlp[0].weight for model in (learner.ppo.actor, learner.ppo.critic)]
+    before = [layer.clone() for layer in layers]
+    learner.iterate()
+    actor, critic = ((layer - start).abs().mean() for layer, start in zip(layers, before))
+    assert critic > 5 * actor > 0
+
+
 def test_starting_again_keeps_the_earlier_run(output):
     main(words(output, 64))
     main(words(output, 32))

@@ -20,6 +20,7 @@ from legbridge.train.task.rewards import TERMS
 
 _REWARD_SCALE = 0.02  # brings values near 1, where PPO's clipping of them makes sense
 _NORMALISER_STEPS = 2_000_000  # after these the inputs' scales stay put, and no longer shift the policy
+_LEAST_CRITIC_RATE = 5e-4  # the KL target takes a trained actor's rate far lower, where a critic stops learning
 _AVERAGED_SHARE = 0.08  # of the iterations so far
 
 
@@ -47,7 +48,8 @@ class Learner:
             device=device,
             multi_gpu_cfg={"global_rank": rank, "world_size": world_size} if world_size > 1 else None,
         )
-        self.ppo.optimizer = Soap([*actor.parameters(), *critic.parameters()], ppo.learning_rate)
+        groups = [{"params": actor.parameters()}, {"params": critic.parameters(), "least_lr": _LEAST_CRITIC_RATE}]
+        self.ppo.optimizer = Soap(groups, ppo.learning_rate)
         self._edges = EdgeTeacher(self.network, world_size)
         if world_size > 1:
             self.ppo.broadcast_parameters()
