@@ -7,12 +7,14 @@ from training import tiny_environment, tiny_settings
 from walks import walk
 
 from legbridge.core.errors import InputError
-from legbridge.core.estimator import Sampler
+from legbridge.core.estimator import Sampler as StateSampler
 from legbridge.core.robot import GO2
 from legbridge.train.estimator.batched import DeviceEstimators, ThreadedEstimators
 from legbridge.train.policy.networks import TrotNetwork
+from legbridge.train.task.commands import Commands
 from legbridge.train.task.curriculum import LEVELS, STATISTICS, raised
 from legbridge.train.task.layout import OBSERVED, columns, mirror
+from legbridge.train.task.sampler import Sampler
 from legbridge.train.vector_env import Go2VectorEnv
 
 STILL = {"episode__stop_share": 1, "episode__push": 0, "episode__step_share": 0, "episode__slope_share": 0}
@@ -201,9 +203,27 @@ def test_the_gymnasium_environment_is_seeded_and_reports_final_observations():
 
 def test_the_estimator_gives_the_same_in_its_thread_as_in_torch():
     threaded, plain = ThreadedEstimators("", 2), DeviceEstimators("", torch.device("cpu"))
-    sampler = Sampler()
+    sampler = StateSampler()
     samples = torch.tensor(np.array([sampler.push(state).copy() for state in walk().states[:2000:10]])).float()
     states = [plain.initial_state.repeat(4, 1)] * 2
     for batch in samples.reshape(4, 50, -1).swapaxes(0, 1).contiguous():
         (ours, states[0]), (theirs, states[1]) = threaded.start(batch, states[0])(), plain.start(batch, states[1])()
     torch.testing.assert_close(ours, theirs, atol=1e-3, rtol=1e-3)
+
+
+def test_a_shove_that_ends_an_episode_comes_again_weaker_from_the_same_side_at_the_same_phase():
+    episode = tiny_settings(episode__push_share=1).episode
+    commands, everyone = Commands(Sampler(2, torch.device("cpu"), 0), episode, 0.02, 0.5), torch.ones(2, dtype=bool)
+
+    def first_shove(start):
+        time = torch.full((2,), start)
+        commands.reset(everyone, everyone, time)
+        while not (kick := commands.shove(torch.tensor(1.0), torch.zeros(2), time := time + 0.02)[0][0]).any():
+            pass
+        return kick, time[0]
+
+    (kick, time), (again, later) = first_shove(0.1), first_shove(0.37)
+    assert 0.8 < again[0] / kick[0] == pytest.approx(again[1] / kick[1]) and again.norm() < kick.norm()
+    assert abs((later - time + 0.25) % 0.5 - 0.25) <= 0.021
+    commands.recovery.zero_()  # this time it got over it
+    assert torch.cosine_similarity(first_shove(0.2)[0], kick, 0) < 0.99

@@ -71,7 +71,7 @@ class Environment:
         bodies = randomise_bodies(physics, model, draw, settings.random)
         self._traits = torch.cat([bodies, self._motors.delay, self._motors.strength.mean(-1, keepdim=True)], -1)
         self._terrain = Terrain(physics, draw, settings.episode)
-        self.commands = Commands(draw, settings.episode, contract.period)
+        self.commands = Commands(draw, settings.episode, contract.period, settings.control.gait_period)
         estimators = create_estimators(settings.estimator_file, hardware)
         self._sensors = Sensors(draw, settings.random, contract.period, estimators)
         self._rewards = Rewards(draw, settings.reward)
@@ -131,7 +131,7 @@ class Environment:
         timed_out = (self._age >= self._duration - self.contract.period / 2) & ~fell
         terms, final = terms.masked_fill(fell[:, None], 0.0), final.masked_fill(diverged[:, None], 0.0)
 
-        kick, hard = self.commands.shove(self.levels[LEVELS.index("push")], truth.heading)
+        kick, hard = self.commands.shove(self.levels[LEVELS.index("push")], truth.heading, self._time[:, 0])
         self._count(truth, effort, terms, fell, diverged, hard)
         self._qvel[:, :2] += kick
         self._sensors.shove(kick)
@@ -159,7 +159,7 @@ class Environment:
         self._motors.reset(mask, pose)
         self._sensors.reset(mask)
         self._terrain.reset(mask, self.levels[LEVELS.index("terrain")])
-        self.commands.reset(mask, ~self._terrain.has_blocks)
+        self.commands.reset(mask, ~self._terrain.has_blocks, self._time[:, 0])
         uneven = self._terrain.has_blocks | (self._terrain.down[:, 2] > -0.999)
         return self.commands.advance(self.levels[LEVELS.index("speed")], uneven)
 
