@@ -95,7 +95,7 @@ setup(
     extras_require={
         "ros": ROS,
         "sim": SIM,
-        "view": [*SIM, "viser>=1.1"],
+        "view": [*SIM, "viser>=1.1", "websockets>=13"],
         "train": TRAIN,
         "gpu": [*TRAIN, "mujoco-warp>=3.14,<3.15"],
         "dev": DEV,

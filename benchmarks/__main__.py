@@ -1,4 +1,4 @@
-"""Measure the nodes over DDS. docs/benchmarks.md has the method."""
+"""Measure the nodes over DDS, and run the safety campaign. See docs/benchmarks.md."""
 
 import argparse
 import json
@@ -13,7 +13,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "test"))
 from cyclone_robot import CycloneGo2
 from ros_harness import Rig, private_network
 
-from benchmarks import drills, loop, soak
+from benchmarks import campaign, drills, loop, soak
 
 # For the loop and the soak. Missed deadlines are counted, and do not end the run.
 PARAMETERS = """
@@ -28,7 +28,7 @@ bridge:
 def main():
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument(
-        "--only", choices=("loop", "drills"), help="one part, and not both"
+        "--only", choices=("loop", "drills", "campaign"), help="one part, and not all"
     )
     parser.add_argument(
         "--seconds",
@@ -43,6 +43,14 @@ def main():
         metavar="TEXT",
         help="only the drills whose name contains this",
     )
+    parser.add_argument("--outings", type=int, default=2000, help="of the campaign")
+    parser.add_argument("--first", type=int, default=0, help="the first outing's seed")
+    parser.add_argument(
+        "--replay",
+        type=int,
+        metavar="SEED",
+        help="print only this outing, as a script that is shrunk if it does harm",
+    )
     parser.add_argument(
         "--soak",
         type=float,
@@ -53,7 +61,9 @@ def main():
         "--json", type=Path, metavar="FILE", help="also write the figures here"
     )
     arguments = parser.parse_args()
-    if arguments.soak:
+    if arguments.replay is not None:
+        parts = {}
+    elif arguments.soak:
         parts = {"soak": (soak, 60 * arguments.soak)}
     else:
         parts = {
@@ -81,9 +91,15 @@ def main():
                 except BaseException:
                     print(Path(log.name).read_text()[-3000:], file=sys.stderr)
                     raise
+    if arguments.replay is not None:
+        results["campaign"] = campaign.replay(arguments.replay)
+    elif arguments.only in (None, "campaign") and not arguments.soak:
+        jobs = len(os.sched_getaffinity(0))
+        results["campaign"] = campaign.run(arguments.first, arguments.outings, jobs)
     print(f"\nLoad at the end: {os.getloadavg()[0]:.1f}, on {os.cpu_count()} cores.")
     if arguments.json:
         arguments.json.write_text(json.dumps(results, indent=2))
+    return int(bool(results.get("campaign", {}).get("harm")))
 
 
-main()
+sys.exit(main())

@@ -28,6 +28,12 @@ def gravity_direction(quaternion: np.ndarray) -> np.ndarray:
     )
 
 
+def tilt(quaternion: np.ndarray) -> float:
+    """For one quaternion, the angle between the base's z axis and the vertical, rad."""
+    w, x, y, z = quaternion.tolist()
+    return 2 * math.atan2(math.hypot(x, y), math.hypot(w, z))
+
+
 def heading(quaternion: np.ndarray) -> float:
     """For one quaternion, the angle of the base's x axis about the vertical, rad."""
     w, x, y, z = quaternion.tolist()

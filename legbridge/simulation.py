@@ -2,22 +2,25 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from pathlib import Path
-from typing import Any, Mapping, Sequence
+from typing import Any, Callable, Mapping, Sequence
 
 import numpy as np
 
 from legbridge.config.parameters import updated
 from legbridge.config.reader import load_parameters
+from legbridge.control.bridge import Bridge
 from legbridge.control.bridge_parameters import BridgeParameters
 from legbridge.control.modes import Action, Mode
+from legbridge.control.pads import CHORDS
 from legbridge.errors import InputError, LegbridgeError, unknown_name
 from legbridge.estimation.loading import Estimator
-from legbridge.events import Event
+from legbridge.events import Event, Status
 from legbridge.policy.bundle import BundlePolicy
 from legbridge.policy.loading import Policy
 from legbridge.robot import Robot
-from legbridge.sim.lockstep import Lockstep
+from legbridge.sim.lockstep import Lockstep, filled_in
 from legbridge.sim.parameters import SimParameters
 from legbridge.sim.picture import Camera
 from legbridge.sim.simulated_robot import SimulatedRobot
@@ -27,6 +30,7 @@ from legbridge.teleop.simulated import drive
 
 _PATIENCE = 30.0  # s; longer than the slowest takeover and rise
 _WARM_UP = 0.2  # s, in which the bridge hears its robot, its watchdog and its map
+_PRESS_TIME = 0.1  # s
 
 
 class Simulation:
@@ -67,12 +71,16 @@ class Simulation:
         self.robot.require_same_legs(estimator.robot, "the estimator")
         if own.driver and not world.driver:
             world = updated(world, {"driver": own.driver})
+        world = replace(
+            world, joint_state=filled_in(world.joint_state, own.joint_state)
+        )
         self._simulated = SimulatedRobot(self.robot, world)
         self._loop = Lockstep(self._simulated, policies, estimator, own)
-        self._bridge = self._loop.bridge
         self._tape = Tape(self._loop, record) if record else None
         self._inputs: dict[str, Any] = {}
         self._camera: Camera | None = None
+        self.on_step: Callable[[], object] | None = None
+        """It is called after each step of the simulator, also while a request waits."""
         self.run(_WARM_UP)
 
     def stand(self, wait: bool = True) -> None:
@@ -98,9 +106,24 @@ class Simulation:
         if self._bridge.mode is not Mode.WALKING:
             self._complete(Action.WALK)
 
-    def lie_down(self) -> None:
+    def lie_down(self, wait: bool = True) -> None:
+        """Lie down and hand back. With `wait`, it returns once that is done."""
         self._loop.command = None
-        self._complete(Action.LIE_DOWN)
+        if wait:
+            self._complete(Action.LIE_DOWN)
+        else:
+            self._request(Action.LIE_DOWN)
+
+    def press(self, *buttons: str) -> None:
+        """Hold buttons of the remote or the gamepad for a moment, such as L2 and B."""
+        known = {button for chord in CHORDS.values() for button in chord}
+        for button in set(buttons) - known:
+            raise unknown_name("button", button, known)
+        self._simulated.firmware.buttons = frozenset(buttons)
+        try:
+            self.run(_PRESS_TIME)
+        finally:
+            self._simulated.firmware.buttons = frozenset()
 
     def stop(self) -> None:
         """The emergency stop: damping, until `reset`."""
@@ -129,17 +152,16 @@ class Simulation:
 
     def switch(self, policy: str | int) -> None:
         """Use another slot, by its policy's name or by its number."""
-        self._bridge.choose_policy(str(policy))
+        self._bridge.choose_policy(str(policy), self.time)
 
     def set_commands(self, **values: float) -> None:
         """Set extra commands, such as ``body_height=0.05``."""
-        controller = self._bridge.controller
-        contracts = [policy.contract for policy in controller.sequencer.policies]
+        contracts = [policy.contract for policy in self._bridge.slots.loaded]
         known = {command.name for one in contracts for command in one.commands}
         for name, value in values.items():
             if name not in known:
                 raise unknown_name("extra command of these policies,", name, known)
-            controller.extra_commands.on_message(self.time, name, float(value))
+            self._bridge.on_extra_command(name, float(value))
 
     def set_inputs(self, **values: Any) -> None:
         """Publish external inputs at each step from now on. None stops one."""
@@ -149,20 +171,37 @@ class Simulation:
 
     def set_faults(self, **values: Any) -> None:
         """Change the simulator's ``faults``, such as ``delay=0.05``."""
-        changes = {f"faults.{name}": value for name, value in values.items()}
-        self._simulated.set_parameters(updated(self._simulated.parameters, changes))
+        self._change_simulator("faults", values)
+
+    def set_world(self, **values: float) -> None:
+        """Change the simulator's ``world``, such as ``harness=0.2``."""
+        self._change_simulator("world", values)
 
     def set_parameters(self, changes: Mapping[str, Any]) -> None:
         """Change the bridge's live parameters, by dotted name."""
-        self._bridge.set_parameters(updated(self._bridge.parameters, changes))
+        self._bridge.set_parameters(
+            self.time, updated(self._bridge.parameters, changes)
+        )
         if self._tape:
             self._tape.on_parameters(changes)
 
     def pause_bridge(self, duration: float) -> None:
         """Let the robot run on while the bridge hangs."""
+        was_paused = self._loop.is_bridge_paused
         self._loop.is_bridge_paused = True
-        self.run(duration)
-        self._loop.is_bridge_paused = False
+        try:
+            self.run(duration)
+        finally:
+            self._loop.is_bridge_paused = was_paused
+
+    def interrupt(self) -> None:
+        """Press Ctrl-C, and run until the nodes have ended. The robot runs on."""
+        if not self._loop.is_bridge_paused:
+            self._loop.exit(self._step)
+
+    def restart_bridge(self) -> None:
+        """Start a new bridge. One that still runs is killed first."""
+        self._loop.restart_bridge()
 
     def render(self) -> np.ndarray:
         """A picture, as red, green and blue bytes of shape (height, width, 3)."""
@@ -199,7 +238,13 @@ class Simulation:
 
     @property
     def events(self) -> list[Event]:
+        self._loop.events += self._bridge.take_events()
         return self._loop.events
+
+    @property
+    def diagnostics(self) -> dict[str, Status]:
+        """What the bridge would publish on ``/diagnostics``, by name."""
+        return {status.name: status for status in self._bridge.diagnostics(self.time)}
 
     @property
     def policy(self) -> BundlePolicy | None:
@@ -218,7 +263,7 @@ class Simulation:
     @property
     def odometry(self) -> tuple[np.ndarray, np.ndarray]:
         """The estimated position and quaternion."""
-        odometry = self._bridge.controller.odometry
+        odometry = self._bridge.estimation.odometry
         return odometry.position, odometry.quaternion
 
     @property
@@ -235,29 +280,50 @@ class Simulation:
         return self._simulated.plant.quaternion
 
     @property
+    def true_q(self) -> np.ndarray:
+        return self._simulated.plant.q
+
+    @property
+    def true_torque(self) -> np.ndarray:
+        """What the motors give, N m."""
+        return self._simulated.plant.torque
+
+    @property
     def fallen(self) -> bool:
         """It is also true of a robot that lies down on purpose."""
         return self._simulated.plant.fallen
+
+    @property
+    def _bridge(self) -> Bridge:
+        return self._loop.bridge
+
+    def _change_simulator(self, group: str, values: Mapping[str, Any]) -> None:
+        changes = {f"{group}.{name}": value for name, value in values.items()}
+        self._simulated.set_parameters(updated(self._simulated.parameters, changes))
 
     def _step(self) -> None:
         self._publish_inputs()
         self._loop.step()
         if self._tape:
             self._tape.on_step()
+        if self.on_step:
+            self.on_step()
 
     def _publish_inputs(self) -> None:
         for name, values in self._inputs.items():
-            self._bridge.controller.inputs.on_values(self.time, name, values)
+            self._bridge.inputs.on_values(self.time, name, values)
 
     def _request(self, action: Action) -> None:
-        reply = self._bridge.act(action, self.time, "script")
+        reply = self._loop.act(action)
         if not reply.success:
             raise LegbridgeError(reply.message)
 
     def _complete(self, action: Action) -> None:
         self._request(action)
         end = self.time + _PATIENCE
-        while (outcome := self._bridge.outcome(action)) is None and self.time < end:
+        while (
+            outcome := self._bridge.outcome(action, self.time)
+        ) is None and self.time < end:
             self._step()
         if outcome is None or not outcome.success:
             raise LegbridgeError(

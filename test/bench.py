@@ -5,6 +5,7 @@ import dataclasses
 import numpy as np
 
 from legbridge.config.parameters import updated
+from legbridge.control.bridge import LoadedModels
 from legbridge.control.bridge_parameters import BridgeParameters
 from legbridge.control.modes import Action, Mode
 from legbridge.control.slots import Slot
@@ -16,8 +17,7 @@ from legbridge.drivers.unitree.remote import Remote
 from legbridge.policy.contract import Contract
 from legbridge.policy.terms import Term
 from legbridge.robot import Robot
-from legbridge.runtime.bridge import Bridge
-from legbridge.runtime.loadout import Loadout
+from legbridge.runtime.loading import create_bridge
 from legbridge.runtime.watchdog import Watchdog
 from legbridge.sim.firmware.builtin import BuiltinController
 from legbridge.sim.parameters import BuiltinParameters
@@ -73,7 +73,8 @@ class ScriptedPolicy:
 
 class ScriptedEstimator:
     def __init__(self):
-        self.estimate = Estimate(np.zeros(3), np.full(3, 0.02), np.ones(4), 0.3)
+        # No foot bears load, since the bench has no ground.
+        self.estimate = Estimate(np.zeros(3), np.full(3, 0.02), np.zeros(4), 0.3)
         self.times = []
 
     def reset(self):
@@ -101,8 +102,8 @@ class Bench:
         self.policy = policies[0]
         self.estimator = ScriptedEstimator()
         slots = [Slot(policy) for policy in policies]
-        self._loadout = Loadout(GO2, slots, self.estimator, get_up, terms or {})
-        self.bridge = Bridge(
+        self._loadout = LoadedModels(GO2, slots, self.estimator, get_up, terms or {})
+        self.bridge = create_bridge(
             updated(BridgeParameters(), changes or {}), self._loadout, 7
         )
         self.watchdog = Watchdog(WatchdogParameters())
@@ -115,20 +116,23 @@ class Bench:
         )
         self.sent, self.rescued, self.requests = [], [], []
         """(time, LowCmd) of bridge and watchdog, and (service, api_id, parameter)."""
+        self._events = []
         self._rng = np.random.default_rng(0)
         self.heal()
-        self.run(0.02)
+        self.run(max(0.02, 2 * dt))
 
     def restart_bridge(self):
-        self.bridge = Bridge(self.bridge.parameters, self._loadout, 8)
+        self.bridge = create_bridge(self.bridge.parameters, self._loadout, 8)
 
     def heal(self):
         # Faults.
-        self.sensors, self.health, self.remote, self.cmd_vel = {}, Report(), None, None
+        self.sensors, self.health, self.cmd_vel = {}, Report(), None
+        self.remote = Remote()
         self.tamper, self.answer = (
             (lambda data: data),
             (lambda service, response: response),
         )
+        self.reports_torque = False
         self.tick_rate, self.rival, self.paused, self.watched = 1000, None, False, True
 
     def step(self):
@@ -154,11 +158,13 @@ class Bench:
             "dq": np.zeros(12),
             "tau": np.zeros(12),
             "quaternion": (1, 0, 0, 0),
-            "accel": (0, 0, 9.8),
+            "gyro": self._rng.normal(0, 0.01, 3),
+            "accel": self._rng.normal((0, 0, 9.8), 0.06),
         }
-        state = RobotState(
-            now, **{**still, "gyro": self._rng.normal(0, 0.01, 3), **self.sensors}
-        )
+        state = RobotState(now, **{**still, **self.sensors})
+        state.dq = state.dq * self._rng.normal(1, 1e-4, 12)
+        if self.reports_torque and self.sent:
+            state.tau = self.last.kp * (self.last.q - state.q)
         self.data = self.tamper(
             encode_lowstate(state, int(self.tick), self.health, self.remote)
         )
@@ -171,19 +177,16 @@ class Bench:
                 bridge.on_command(topic, data, now)
             else:
                 self._serve(topic.split("/")[1], data)
-        while bridge.heartbeats:
-            text = bridge.heartbeats.pop(0)
-            if self.watched:
-                self.watchdog.on_heartbeat(text, now)
         while self.watchdog.statuses:
-            bridge.on_watchdog(self.watchdog.statuses.pop(0), now)
+            bridge.on_watchdog(self.watchdog.statuses.pop(0))
 
     def publish(self, states):
         """Step the bridge with these LowStates, and return what it publishes."""
-        sent = []
-        messages = [("lowstate", data) for data in states]
-        self.bridge.step(self.now, messages, lambda *message: sent.append(message))
-        return sent
+        output = self.bridge.step(self.now, [("lowstate", data) for data in states])
+        self._events += output.events
+        for text in output.heartbeats if self.watched else ():
+            self.watchdog.on_heartbeat(text, self.now)
+        return [*output.commands, *output.requests]
 
     def _follow(self, command):
         self.q = self.q + np.minimum(command.kp * self.dt, 1) * (command.q - self.q)
@@ -205,8 +208,13 @@ class Bench:
     def last(self):
         return self.sent[-1][1]
 
+    @property
+    def events(self):
+        self._events += self.bridge.take_events()
+        return self._events
+
     def logged(self, name):
-        return [event.message for event in self.bridge.events if event.name == name]
+        return [event.message for event in self.events if event.name == name]
 
     def run(self, duration):
         for _ in range(round(duration / self.dt)):
@@ -216,9 +224,7 @@ class Bench:
         """How long it took."""
         start = self.now
         while self.mode is not mode:
-            assert self.now - start < timeout, (
-                f"still {self.mode}: {self.bridge.events[-4:]}"
-            )
+            assert self.now - start < timeout, f"still {self.mode}: {self.events[-4:]}"
             self.step()
         return self.now - start
 
@@ -241,7 +247,7 @@ class Bench:
         return self
 
     def set(self, changes):
-        self.bridge.set_parameters(updated(self.bridge.parameters, changes))
+        self.bridge.set_parameters(self.now, updated(self.bridge.parameters, changes))
 
 
 def walking(changes=None, **options):

@@ -7,6 +7,7 @@ import onnx
 
 from legbridge import Policy
 from legbridge.inference.model_file import describe_model
+from legbridge.policy import layout
 from legbridge.policy.bundle import FORMAT_VERSION
 from legbridge.policy.loading import policy_path
 
@@ -23,7 +24,8 @@ def with_terms(path, *terms, base="trot", **changes):
         node.input[:] = [
             "own" if name == "observation" else name for name in node.input
         ]
-    columns = np.arange(before.observation_size)
+    is_own = [one.term < len(before.observation) for one in layout.columns(contract)]
+    columns = np.flatnonzero(is_own)
     graph.initializer.append(onnx.numpy_helper.from_array(columns, "own_columns"))
     inputs = ["observation", "own_columns"]
     graph.node.insert(0, onnx.helper.make_node("Gather", inputs, ["own"], axis=1))

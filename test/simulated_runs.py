@@ -16,7 +16,7 @@ def record(name, plant, after, sim=(), policy=None, **options):
     path = Path(_FOLDER.name) / f"{name}.mcap"
     with Simulation(policy, sim={**_QUICK, **dict(sim)}, record=path, **options) as run:
         run.walk((0.5, 0, 0.2))
-        run.run(PLANTED_AT - run.time)
+        run.run(max(PLANTED_AT - run.time, 1.0))  # joint_state takes longer to start
         plant(run)
         run.run(after)
     return path

@@ -8,7 +8,7 @@ from typing import Any, Mapping, NamedTuple
 
 from legbridge.config.parameters import assignments, updated
 from legbridge.control.bridge_parameters import BridgeParameters
-from legbridge.control.controller import StateEstimator
+from legbridge.control.situation import StateEstimator
 from legbridge.errors import InputError
 from legbridge.estimation.loading import Estimator
 from legbridge.policy.contract import Contract
@@ -141,7 +141,7 @@ class Runner:
         source = self.subject.policy or DEFAULT_POLICY
         bridge = self._bridge({**_QUICK_TAKEOVER, "get_up_policy": source})
         loop = Lockstep(self._simulated(episode, _LIMP), [], self.estimator, bridge)
-        loaded = loop.loadout.get_up
+        loaded = loop.models.get_up
         if not loaded or loaded.sha256 != self.policy.sha256:
             raise InputError(f"{source} changed during the check; check a copy")
         return loop

@@ -118,11 +118,11 @@ def _examine(arguments: argparse.Namespace) -> Iterator[Finding]:
     if runtime.level == Level.ERROR:  # the options cannot be read without their models
         yield runtime
         return
-    options, bridge, loadout = checked_options(arguments, _OPTIONS)
+    options, bridge, models = checked_options(arguments, _OPTIONS)
     yield runtime
-    for slot in loadout.slots:
-        yield findings.inference(slot.policy, loadout.estimator)
-    yield from _network(options.namespace, loadout.robot, bridge)
+    for slot in models.slots:
+        yield findings.inference(slot.policy, models.estimator)
+    yield from _network(options.namespace, models.robot, bridge)
     yield _gpu()
 
 

@@ -6,13 +6,13 @@ import argparse
 from typing import Sequence
 
 from legbridge.config.reader import load_parameters
+from legbridge.control.bridge import LoadedModels
 from legbridge.control.bridge_parameters import BridgeParameters
 from legbridge.control.watchdog import WatchdogParameters
 from legbridge.files.resources import shipped
 from legbridge.launching.network import current_domain
 from legbridge.launching.plan import HELP, Options, bridge_values
-from legbridge.runtime.bridge import Bridge
-from legbridge.runtime.loadout import Loadout, load_all
+from legbridge.runtime.loading import create_bridge, load_models
 
 _METAVARS = {"namespace": "NAME", "driver": "NAME", "robot": "NAME|FILE"}
 
@@ -33,7 +33,7 @@ def add_options(parser: argparse.ArgumentParser, names: Sequence[str]) -> None:
 
 def checked_options(
     arguments: argparse.Namespace, names: Sequence[str]
-) -> tuple[Options, BridgeParameters, Loadout]:
+) -> tuple[Options, BridgeParameters, LoadedModels]:
     """Read all that the nodes will, so that a mistake gives only one message."""
     current_domain()
     options = Options(**{name: getattr(arguments, name) for name in names})
@@ -43,6 +43,6 @@ def checked_options(
         BridgeParameters, "bridge", files, given, options.namespace
     )
     load_parameters(WatchdogParameters, "watchdog", files, namespace=options.namespace)
-    loadout = load_all(bridge)
-    Bridge(bridge, loadout, session=0)
-    return options, bridge, loadout
+    models = load_models(bridge)
+    create_bridge(bridge, models, session=0)
+    return options, bridge, models

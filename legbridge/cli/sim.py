@@ -72,8 +72,8 @@ def _show(text: str, end: str = "\n") -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    options, _, loadout = checked_options(arguments, launching.SIM_OPTIONS)
-    _check(arguments, options, loadout.robot)
+    options, _, models = checked_options(arguments, launching.SIM_OPTIONS)
+    _check(arguments, options, models.robot)
     environment = simulation_environment()
     os.environ.update(environment)
     from legbridge.ros.node import ros_context

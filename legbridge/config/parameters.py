@@ -9,6 +9,8 @@ from __future__ import annotations
 import dataclasses
 import math
 from dataclasses import dataclass
+from functools import lru_cache
+from operator import attrgetter
 from typing import Any, Iterable, Mapping, TypeVar
 
 from legbridge.errors import InputError, unknown_name
@@ -104,8 +106,13 @@ def group(kind: type[T]) -> T:
     return dataclasses.field(default_factory=kind, metadata={"group": kind})
 
 
-def declarations(kind: Any) -> dict[str, Declaration]:
+def declarations(kind: Any) -> Mapping[str, Declaration]:
     """Every parameter of a set, by dotted name, in the order of declaration."""
+    return _declarations(kind if isinstance(kind, type) else type(kind))
+
+
+@lru_cache(maxsize=None)
+def _declarations(kind: type) -> Mapping[str, Declaration]:
     found: dict[str, Declaration] = {}
     for field in dataclasses.fields(kind):
         if "group" in field.metadata:
@@ -118,13 +125,7 @@ def declarations(kind: Any) -> dict[str, Declaration]:
 
 def flatten(parameters: Any) -> dict[str, Any]:
     """The values of a set, by dotted name."""
-    values = {}
-    for name in declarations(parameters):
-        value = parameters
-        for part in name.split("."):
-            value = getattr(value, part)
-        values[name] = value
-    return values
+    return {name: attrgetter(name)(parameters) for name in declarations(parameters)}
 
 
 def updated(parameters: T, changes: Mapping[str, Any]) -> T:

@@ -1,17 +1,17 @@
 """What is wrong at present.
 
-An alarm lasts while its guard keeps sounding it, and is logged when it begins.
+A guard returns an `Alarm` for as long as it finds something wrong. `Alarms` keeps each
+one for a moment longer, and logs it when it begins.
 """
 
 from __future__ import annotations
 
 import math
 from enum import IntEnum
-from typing import NamedTuple
+from typing import Iterable, NamedTuple
 
 from legbridge.events import Event, Level
 
-_HOLD = 0.1  # s for which an alarm outlasts its last sounding
 _WARNING_HOLD = 2.0  # s; this keeps a flickering warning from filling the log
 _NOTE_INTERVAL = 10.0  # s
 _DISCOVERY_TIME = 3.0  # s
@@ -20,89 +20,100 @@ _DISCOVERY_TIME = 3.0  # s
 class Reaction(IntEnum):
     """From the mildest to the most drastic."""
 
-    WARN = 0
-    SLOW = 1
-    STAND = 2
+    NOTE = 0
+    """A limit has acted. That is counted, and is no fault."""
+    WARN = 1
+    SLOW = 2
+    STAND = 3
     """The policy brings the robot to rest."""
-    HOLD = 3
-    """Go straight to the standing pose, since the policy cannot be relied on."""
-    LIE_DOWN = 4
+    HOLD = 4
+    """Leave the policy at once, since it cannot be relied on."""
+    LIE_DOWN = 5
     """Lie down, and then latch damping."""
-    DAMP = 5
+    DAMP = 6
 
 
 class Alarm(NamedTuple):
-    reaction: Reaction
     name: str
+    reaction: Reaction
     message: str
-    until: float
+    hold: float = 0.1
+    """For how long it outlasts the last check that returned it, s."""
+    allows_creeping: bool = False
+    """Whether the policy can still take the robot to level ground, at a slow walk."""
+    awaiting_peer: bool = False
+    """It is about a peer that discovery may still find, so it is not logged yet."""
 
     def __str__(self) -> str:
         return f"{self.name}: {self.message}"
 
 
+def note(name: str, message: str) -> Alarm:
+    return Alarm(name, Reaction.NOTE, message)
+
+
 class Alarms:
-    def __init__(self, events: list[Event]) -> None:
+    def __init__(self) -> None:
         self.active: dict[str, Alarm] = {}
         self.interventions: dict[str, int] = {}
         """How often each limit has acted."""
-        self._events = events
+        self._until: dict[str, float] = {}
         self._first_sounded_at = math.inf
         self._logged: dict[str, Reaction] = {}
         self._noted_at: dict[str, float] = {}
 
-    def sound(
-        self,
-        now: float,
-        name: str,
-        reaction: Reaction,
-        message: str,
-        awaited: bool = False,
-        hold: float = _HOLD,
-    ) -> None:
-        """Raise or renew an alarm.
-
-        `awaited` marks one about a peer that has not been heard yet. It is not logged
-        while discovery may still find that peer.
-        """
-        self._first_sounded_at = min(self._first_sounded_at, now)
-        discovering = awaited and now - self._first_sounded_at < _DISCOVERY_TIME
-        if reaction > self._logged.get(name, -1) and not discovering:
-            self._logged[name] = reaction
-            self._events.append(Event(now, Level.WARN, name, message))
-        if reaction is Reaction.WARN:
-            hold = _WARNING_HOLD
-        self.active[name] = Alarm(reaction, name, message, now + hold)
-
-    def clear(self, name: str) -> None:
-        self.active.pop(name, None)
-        self._logged.pop(name, None)
-
-    def note(self, now: float, name: str, message: str) -> None:
-        """Count the work of a limit, and log it now and then. It is not a fault."""
-        self.interventions[name] = self.interventions.get(name, 0) + 1
-        if now - self._noted_at.get(name, -math.inf) >= _NOTE_INTERVAL:
-            self._noted_at[name] = now
-            self._events.append(Event(now, Level.OK, name, message))
+    def sound(self, now: float, alarms: Iterable[Alarm]) -> list[Event]:
+        """Raise or renew `alarms`, drop those that have run out, and give the news."""
+        events = []
+        for alarm in alarms:
+            if alarm.reaction is Reaction.NOTE:
+                if self._count(now, alarm.name):
+                    events.append(Event(now, Level.OK, alarm.name, alarm.message))
+            elif self._raise(now, alarm):
+                events.append(Event(now, Level.WARN, alarm.name, alarm.message))
+        for name in [name for name, until in self._until.items() if until < now]:
+            del self.active[name], self._until[name]
+            self._logged.pop(name, None)
+        return events
 
     def worst(
         self, at_least: Reaction = Reaction.WARN, apart_from: str = ""
     ) -> Alarm | None:
         """The most drastic alarm, and of equals the earliest."""
-        alarms = (
-            alarm
-            for alarm in self.active.values()
-            if alarm.reaction >= at_least and alarm.name != apart_from
-        )
+        alarms = (one for one in self.at_least(at_least) if one.name != apart_from)
         return max(alarms, key=lambda alarm: alarm.reaction, default=None)
 
-    def asks_for(self, reaction: Reaction) -> bool:
-        return any(alarm.reaction is reaction for alarm in self.active.values())
+    def at_least(self, reaction: Reaction) -> list[Alarm]:
+        return [one for one in self.active.values() if one.reaction >= reaction]
 
-    def expire(self, now: float) -> None:
-        for alarm in list(self.active.values()):
-            if alarm.until <= now:
-                self.clear(alarm.name)
+    def asking_for(self, reaction: Reaction) -> Alarm | None:
+        alarms = (one for one in self.active.values() if one.reaction is reaction)
+        return next(alarms, None)
+
+    def _count(self, now: float, name: str) -> bool:
+        """Whether the limit is due to be mentioned again."""
+        self.interventions[name] = self.interventions.get(name, 0) + 1
+        if now - self._noted_at.get(name, -math.inf) < _NOTE_INTERVAL:
+            return False
+        self._noted_at[name] = now
+        return True
+
+    def _raise(self, now: float, alarm: Alarm) -> bool:
+        """Whether the alarm is news."""
+        name = alarm.name
+        present = self.active.get(name)
+        if present and present.reaction > alarm.reaction and now <= self._until[name]:
+            return False
+        self.active[name] = alarm
+        hold = _WARNING_HOLD if alarm.reaction is Reaction.WARN else alarm.hold
+        self._until[name] = now + hold
+        self._first_sounded_at = min(self._first_sounded_at, now)
+        if alarm.awaiting_peer and now - self._first_sounded_at < _DISCOVERY_TIME:
+            return False
+        if alarm.reaction <= self._logged.get(name, Reaction.NOTE):
+            return False
+        self._logged[name] = alarm.reaction
+        return True
 
 
 class Persistence:
@@ -113,5 +124,8 @@ class Persistence:
         self._since = math.inf
 
     def lasts(self, now: float, condition: bool) -> bool:
-        self._since = min(self._since, now) if condition else math.inf
+        if not condition:
+            self._since = math.inf
+            return False
+        self._since = min(self._since, now)
         return now - self._since >= self._duration

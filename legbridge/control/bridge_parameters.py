@@ -6,11 +6,10 @@ from dataclasses import dataclass
 
 from legbridge.config.parameters import flatten, group, parameter, updated
 from legbridge.control.driver_parameters import JointStateParameters
-from legbridge.control.get_up import GetUpParameters
-from legbridge.control.guard_parameters import GuardParameters
+from legbridge.control.guard_parameters import GetUpParameters, GuardParameters
 from legbridge.control.handover import TakeoverParameters
 from legbridge.control.inputs import InputParameters
-from legbridge.control.limits import GainParameters, LimitParameters
+from legbridge.control.limits import FilterParameters, GainParameters, LimitParameters
 from legbridge.control.node_parameters import (
     FrameParameters,
     PublishParameters,
@@ -18,7 +17,6 @@ from legbridge.control.node_parameters import (
     RecordParameters,
 )
 from legbridge.control.operator import OperatorParameters
-from legbridge.control.policy_runner import FilterParameters
 from legbridge.control.postures import MotionParameters
 from legbridge.control.robots_own import filled, own_values
 from legbridge.robot import Robot
@@ -105,8 +103,12 @@ class BridgeParameters:
     follow_trainer: bool = parameter(
         False,
         "Load each bundle that the trainer announces, unless the robot walks. A "
-        "half-trained policy can fall, so this is refused on DDS domain 0, where real "
-        "robots are.",
+        "half-trained policy can fall, so this is refused unless simulated is true.",
+    )
+    simulated: bool = parameter(
+        False,
+        "Use the driver's topics under sim/, where only our simulator is. The "
+        "simulation's launchers set it. With it, no real robot is seen or reached.",
     )
     gains: GainParameters = group(GainParameters)
     limits: LimitParameters = group(LimitParameters)

@@ -108,6 +108,7 @@ class GuardParameters:
         "",
         1,
         100,
+        live=True,
     )
     warn_temperature: float = parameter(
         ROBOTS_OWN,
@@ -171,4 +172,32 @@ class GuardParameters:
         0.1,
         10.0,
         live=True,
+    )
+
+
+@dataclass(frozen=True)
+class GetUpParameters:
+    timeout: float = parameter(
+        8.0,
+        "How long the get-up policy may try before the robot is damped. With more, a "
+        "trapped robot struggles for longer.",
+        "s",
+        1.0,
+        30.0,
+    )
+    torque: float = parameter(
+        0.85,
+        "Share of each motor's peak torque that it may use. With too little the robot "
+        "cannot turn over.",
+        "",
+        0.2,
+        1.0,
+    )
+    max_joint_speed: float = parameter(
+        22.0,
+        "Speed of any joint that damps the robot meanwhile. A high value lets a policy "
+        "fling the legs about.",
+        "rad/s",
+        1.0,
+        100.0,
     )

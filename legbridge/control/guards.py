@@ -1,107 +1,62 @@
-"""Notice states that are damaged or show a robot in trouble, and unsure estimates."""
+"""All the guards that watch the robot in every mode, each at its own rate."""
 
 from __future__ import annotations
 
-import math
-from collections import deque
-from typing import Sequence
-
-import numpy as np
-
-from legbridge.control.alarms import Alarms, Persistence, Reaction
-from legbridge.control.guard_parameters import GuardParameters
+from legbridge.control.alarms import Alarm
+from legbridge.control.bridge_parameters import BridgeParameters
+from legbridge.control.driver import Driver
+from legbridge.control.health_guards import HealthGuards
+from legbridge.control.modes import FIXED_POSE, STIFF, Mode
+from legbridge.control.schedule import Schedule
+from legbridge.control.sensor_guards import SENSOR_PERIOD, SensorGuards
+from legbridge.control.state_guards import StateGuards
+from legbridge.control.timing_guards import TimingGuards
 from legbridge.robot import Robot
-from legbridge.state import Estimate, RobotState
+from legbridge.state import Health, Reading
 
-_ABSURD_ANGLES = 1.5  # times the length of the vector of the joints' furthest limits
-_ABSURD_READINGS = 1e4  # the length of all speeds, torques and IMU readings together
-_OVERSPEED_TIME = 0.006  # s; one hard landing can throw a single sample
-_BAD_STATE_WINDOW = 0.5  # s
-_UNSURE_STAGES = ((3, Reaction.STAND), (1, Reaction.SLOW))  # times unsure_time
+_HEALTH_PERIOD = 0.04  # s
 
 
-def tilt(state: RobotState) -> float:
-    """The angle between the trunk's z axis and the vertical, rad."""
-    w, x, y, z = state.quaternion.tolist()
-    return 2 * math.atan2(math.hypot(x, y), math.hypot(w, z))
+class Guards:
+    def __init__(self, robot: Robot, driver: Driver) -> None:
+        self.states = StateGuards(robot)
+        self.timing = TimingGuards()
+        self.health = Health()
+        """What the robot last reported about itself."""
+        self._driver = driver
+        self._sensors = SensorGuards(may_lack_orientation=driver.is_wired_by_user)
+        self._health = HealthGuards(robot)
+        self._sensor_schedule = Schedule(SENSOR_PERIOD)
+        self._health_schedule = Schedule(_HEALTH_PERIOD)
 
+    def check_reading(
+        self, now: float, reading: Reading, mode: Mode, parameters: BridgeParameters
+    ) -> list[Alarm]:
+        """Its state must be valid."""
+        state = reading.state
+        guards = parameters.guards
+        speeds = guards.max_joint_speed
+        if mode is Mode.GETTING_UP:
+            speeds = (parameters.get_up.max_joint_speed,) * 3
+        alarms = self.states.check(now, state, guards.max_tilt, speeds)
+        if reading.is_fresh:
+            alarms += self.timing.on_fresh_state(now, reading.lag, guards)
+            if self._sensor_schedule.is_due(now):
+                alarms += self._sensors.check(now, state, guards, self.is_held(mode))
+        if self._health_schedule.is_due(now):
+            self.health = self._driver.health()
+            alarms += self._health.check(now, self.health, guards, mode in STIFF)
+        return alarms
 
-class StateGuards:
-    """Each check sounds its alarms for as long as it finds something wrong."""
+    def check_time(
+        self, now: float, mode: Mode, parameters: BridgeParameters
+    ) -> list[Alarm]:
+        """Call at each step, and before each request."""
+        guards = parameters.guards
+        can_wait = mode is Mode.TAKING_OVER or self.is_held(mode)
+        silence = self.timing.check_silence(now, guards, can_wait)
+        return silence + self.timing.check_loop(now, guards, mode in STIFF)
 
-    def __init__(
-        self, robot: Robot, parameters: GuardParameters, alarms: Alarms
-    ) -> None:
-        self.parameters = parameters
-        self.dropped_states = 0
-        self._joint_names = robot.joint_names
-        self._alarms = alarms
-        furthest = np.maximum(np.abs(robot.q_min), np.abs(robot.q_max))
-        self._absurd_angles = _ABSURD_ANGLES * float(np.linalg.norm(furthest))
-        self._bad_states: deque[float] = deque()
-        self._overspeed = Persistence(_OVERSPEED_TIME)
-        self._time_unsure = 0.0
-
-    def on_bad_message(self, now: float, problem: str) -> None:
-        self.dropped_states += 1
-        self._bad_states.append(now)
-        while now - self._bad_states[0] > _BAD_STATE_WINDOW:
-            self._bad_states.popleft()
-        if len(self._bad_states) >= self.parameters.max_bad_states:
-            self._alarms.sound(now, "bad_crc", Reaction.DAMP, problem)
-
-    def check_state(
-        self, now: float, state: RobotState, max_joint_speed: Sequence[float]
-    ) -> bool:
-        """Whether `state` is fit to compute with.
-
-        `max_joint_speed` is for hip, thigh and calf, rad/s.
-        """
-        # A vector's length is the cheapest look at all its values, NaNs included.
-        speed = math.hypot(*state.dq.tolist())
-        torques = () if state.tau is None else state.tau.tolist()
-        readings = (speed, *torques, *state.gyro.tolist(), *state.accel.tolist())
-        is_valid = (
-            math.hypot(*state.q.tolist()) < self._absurd_angles
-            and math.hypot(*readings) < _ABSURD_READINGS
-            and 0.9 < math.hypot(*state.quaternion.tolist()) < 1.1
-        )
-        if not is_valid:
-            problem = "the state has non-finite or impossible values"
-            self._alarms.sound(now, "invalid_state", Reaction.DAMP, problem)
-            return False
-
-        lean = tilt(state)
-        if lean > self.parameters.max_tilt:
-            problem = f"the trunk leans by {math.degrees(lean):.0f} degrees"
-            self._alarms.sound(now, "tilt", Reaction.DAMP, f"{problem}; set it upright")
-
-        joint = None
-        if speed > min(max_joint_speed):
-            joint = _fastest_over_limit(state.dq, max_joint_speed)
-        if self._overspeed.lasts(now, joint is not None) and joint is not None:
-            problem = f"{self._joint_names[joint]} turns at {state.dq[joint]:.0f} rad/s"
-            self._alarms.sound(now, "overspeed", Reaction.DAMP, problem)
-        return True
-
-    def check_estimate(self, now: float, estimate: Estimate, dt: float) -> None:
-        """Call at each step of a policy that relies on `estimate`.
-
-        Sure moments only count back, so that a flicker does not hide the problem.
-        """
-        parameters = self.parameters
-        is_sure = max(estimate.std[0], estimate.std[1]) <= parameters.max_velocity_std
-        self._time_unsure = max(self._time_unsure + (-dt if is_sure else dt), 0.0)
-        for multiple, reaction in _UNSURE_STAGES:
-            if self._time_unsure >= multiple * parameters.unsure_time:
-                problem = "the feet may be slipping or off the ground"
-                self._alarms.sound(now, "estimator_unsure", reaction, problem)
-                break
-
-    def trust_estimate(self) -> None:
-        self._time_unsure = 0.0
-
-
-def _fastest_over_limit(dq: np.ndarray, limits: Sequence[float]) -> int | None:
-    share = np.abs(dq) / np.tile(limits, 4)
-    return int(share.argmax()) if share.max() > 1 else None
+    def is_held(self, mode: Mode) -> bool:
+        """Whether the motors keep a fixed pose by themselves, with no states."""
+        return mode in FIXED_POSE and not self._driver.needs_states

@@ -91,6 +91,10 @@ class Handover:
         self._state = state
         return next(self._procedure, True) is True
 
+    def on_other_writer(self, now: float) -> None:
+        self.other_writer_at = now
+        self.watch(now)
+
     def watch(self, now: float) -> None:
         """There is a sign that the built-in controller may be running."""
 

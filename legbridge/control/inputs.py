@@ -2,17 +2,22 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
-from typing import Any, Callable, Mapping, NamedTuple
+from typing import Any, Callable, Iterable, Mapping, NamedTuple
 
 import numpy as np
 
-from legbridge.config.parameters import parameter
-from legbridge.control.height_scan import Place, scan
+from legbridge.config.parameters import assignments, parameter
+from legbridge.control.alarms import Alarm, Reaction
+from legbridge.control.height_scan import Place, check_footing, check_path, scan
 from legbridge.control.limits import Velocity
-from legbridge.errors import InputError
+from legbridge.errors import InputError, unknown_name
 from legbridge.estimation.odometry import Odometry
+from legbridge.policy.bundle import BundlePolicy
 from legbridge.policy.contract import Contract
+from legbridge.policy.fields import number
+from legbridge.robot import Robot
 from legbridge.rotations import heading
 from legbridge.state import ElevationMap, Estimate, RobotState
 
@@ -69,12 +74,41 @@ class InputParameters:
     max_holes: float = parameter(
         0.5,
         "Share of the scan that may be unknown. Holes take the nearest known height, "
-        "so a high value can hide a drop.",
+        "so with a high value the robot steps for ground that is not there.",
         "",
         0.0,
         1.0,
         live=True,
     )
+    max_gap: float = parameter(
+        0.3,
+        "Longest stretch of unknown ground that the robot walks onto. With more, it "
+        "may walk over an edge that the map has not seen.",
+        "m",
+        0.05,
+        5.0,
+        live=True,
+    )
+
+
+def command_values(
+    entries: Iterable[str], policies: Iterable[BundlePolicy]
+) -> dict[str, float]:
+    """The parameter ``commands``. Some contract must declare each name."""
+    known = {command.name for one in policies for command in one.contract.commands}
+    values = {}
+    for name, value in assignments("commands", entries).items():
+        if name not in known:
+            raise unknown_name("extra command of these policies,", name, known)
+        values[name] = number(f"{name} in commands", value)
+    return values
+
+
+class InputValues(NamedTuple):
+    values: dict[str, Any]
+    """The sound inputs, as arguments of `Policy.step`."""
+    problem: str
+    """What is wrong with the first of the others, if there are any."""
 
 
 class _Heard(NamedTuple):
@@ -87,18 +121,34 @@ class _Heard(NamedTuple):
 class Inputs:
     def __init__(
         self,
+        robot: Robot,
         parameters: InputParameters,
         odometry: Odometry,
         terms: Mapping[str, UserTerm],
     ) -> None:
         self.parameters = parameters
-        self.odom_frame = "odom"
-        self.footprint_frame = "base_footprint"
+        self.extra_commands: dict[str, float] = {}
+        """What the operator has asked for. Each holds until it is changed."""
+        self._robot = robot
+        self._odom_frame = "odom"
+        self._footprint_frame = "base_footprint"
         self._odometry = odometry
         self._terms = terms
         self._heard: dict[str, _Heard] = {}
         self._map: _Heard | None = None
         self._pose: _Heard | None = None
+
+    def name_frames(self, odom: str, footprint: str) -> None:
+        """As the node publishes them, with its namespace."""
+        self._odom_frame = odom
+        self._footprint_frame = footprint
+
+    def on_extra_command(self, name: str, value: float) -> list[Alarm]:
+        if not math.isfinite(value):
+            problem = f"a non-finite {name} is ignored"
+            return [Alarm("invalid_command", Reaction.WARN, problem)]
+        self.extra_commands[name] = value
+        return []
 
     def on_values(self, now: float, name: str, values: Any) -> None:
         self._heard[name] = _Heard(now, values)
@@ -117,8 +167,7 @@ class Inputs:
         state: RobotState,
         estimate: Estimate,
         command: Velocity,
-    ) -> tuple[dict[str, Any], str]:
-        """The sound inputs, as arguments of `Policy.step`, and the first problem."""
+    ) -> InputValues:
         values: dict[str, Any] = {}
         problems = []
         if contract.uses_ground:
@@ -132,12 +181,19 @@ class Inputs:
                 problems.append(f"the input {name} {error}")
         if contract.scan_points is not None:
             try:
-                values["height_scan"] = self._scan(now, contract.scan_points, estimate)
+                elevation, base = self._map_and_place(now, estimate)
+                parameters = self.parameters
+                heights = scan(
+                    elevation, base, contract.scan_points, parameters.max_holes
+                )
+                check_footing(elevation, base, self._robot, state, estimate)
+                check_path(elevation, base, self._robot, command, parameters.max_gap)
+                values["height_scan"] = heights
             except InputError as error:
                 problems.append(f"the input height_scan fails: {error}")
         if state.tau is None and contract.terms("joint_torque"):
             problems.append("the input joint_torque is not reported by this robot")
-        return values, problems[0] if problems else ""
+        return InputValues(values, problems[0] if problems else "")
 
     def _run_term(self, now: float, name: str, *arguments: Any) -> None:
         values = self._terms[name](*arguments)
@@ -158,7 +214,9 @@ class Inputs:
             raise InputError("has values that are not finite")
         return values
 
-    def _scan(self, now: float, points: np.ndarray, estimate: Estimate) -> np.ndarray:
+    def _map_and_place(
+        self, now: float, estimate: Estimate
+    ) -> tuple[ElevationMap, Place]:
         parameters = self.parameters
         heard = self._map
         if heard is None or now - heard.time > parameters.map_timeout:
@@ -166,8 +224,7 @@ class Inputs:
             raise InputError(f"the map on {parameters.map_topic} {problem}")
         if isinstance(heard.value, InputError):
             raise InputError(str(heard.value))
-        base = self._place_in_map(now, heard, estimate)
-        return scan(heard.value, base, points, parameters.max_holes)
+        return heard.value, self._place_in_map(now, heard, estimate)
 
     def _place_in_map(self, now: float, heard: _Heard, estimate: Estimate) -> Place:
         """Our odometry carries the last known place on."""
@@ -179,9 +236,9 @@ class Inputs:
                 raise InputError(f"the pose on {parameters.pose_topic} is stale")
             return pose.value[1].moved(pose.place, self._place())
         # The Go2's own map is in a frame of the robot's, which is also called odom.
-        if frame == self.odom_frame and parameters.map_type == "grid_map":
+        if frame == self._odom_frame and parameters.map_type == "grid_map":
             return self._place()
-        if frame == self.footprint_frame:
+        if frame == self._footprint_frame:
             base = Place().moved(heard.place, self._place())
             return base._replace(z=estimate.height)
         raise InputError(

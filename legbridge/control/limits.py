@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
-from typing import Iterable, NamedTuple, Sequence, Tuple
+from typing import AbstractSet, NamedTuple, Sequence, Tuple
 
 import numpy as np
 
 from legbridge.config.parameters import parameter
-from legbridge.control.alarms import Alarms
+from legbridge.control.alarms import Alarm, note
 from legbridge.control.robots_own import ROBOTS_OWN
 from legbridge.robot import Robot
 from legbridge.state import MotorCommand, RobotState
@@ -21,6 +21,8 @@ STILL: Velocity = (0.0, 0.0, 0.0)
 _TUNING_RATE = 0.5  # per second, at which a scale or a margin follows its parameter
 _RELIEVED_TORQUE = 0.3  # share of the peak; a Go2 stands on less
 _ROUNDING = 1e-6  # rad; keeps a target at its limit inside it as float32
+_JOINT_LIMIT = note("joint_limit", "a joint target is held within the joint's range")
+_TORQUE_LIMIT = note("torque_limit", "a joint's torque is held within limits.torque")
 
 
 @dataclass(frozen=True)
@@ -113,6 +115,28 @@ class LimitParameters:
     )
 
 
+@dataclass(frozen=True)
+class FilterParameters:
+    action: float = parameter(
+        0.0,
+        "Time constant of a low-pass on the policy's targets. It acts like delay, so a "
+        "high value makes the robot stumble.",
+        "s",
+        0.0,
+        0.05,
+        live=True,
+    )
+    velocity: float = parameter(
+        0.0,
+        "Time constant of a low-pass on the velocity that the policy sees. With a high "
+        "value the robot is slow to catch a push.",
+        "s",
+        0.0,
+        0.2,
+        live=True,
+    )
+
+
 def clamp(value: float, low: float, high: float) -> float:
     return min(max(value, low), high)
 
@@ -148,20 +172,24 @@ class _Tuning(NamedTuple):
     joint_margin: float
 
 
+class Limited(NamedTuple):
+    command: MotorCommand
+    notes: Sequence[Alarm] = ()
+    """One for each limit that has acted."""
+
+
 class MotorLimits:
-    """Scales the gains, then bounds the targets and the torque that they will give."""
+    """Scales the gains, then bounds the targets and the torque that they will give.
+
+    It lives for as long as the motors are stiff, and so does the relief of a joint.
+    """
 
     def __init__(
-        self,
-        robot: Robot,
-        gains: GainParameters,
-        limits: LimitParameters,
-        alarms: Alarms,
+        self, robot: Robot, gains: GainParameters, limits: LimitParameters
     ) -> None:
         self._robot = robot
-        self._alarms = alarms
         self._torque_caps = np.ones(12)
-        self._torque_cap = 1.0
+        self._torque_share = 1.0
         self._time = math.inf
         self.set_parameters(gains, limits)
         self._use(self._wanted)
@@ -172,39 +200,30 @@ class MotorLimits:
             gains.kp_scale, gains.kd_scale, limits.torque, limits.joint_margin
         )
 
-    def relieve(self, joints: Iterable[int]) -> None:
-        """Hold `joints` to a torque that their motors can keep up, until `restore`."""
+    def relieve(self, joints: AbstractSet[int]) -> None:
+        """Hold `joints` to a torque that their motors can keep up."""
         self._torque_caps[list(joints)] = _RELIEVED_TORQUE
         self._use(self._tuning)
 
-    def cap_torque(self, share: float) -> None:
-        """Hold all joints to a `share` of their peak torque, at once."""
-        self._torque_cap = share
-        self._use(self._tuning)
-
-    def restore(self) -> None:
-        self._torque_caps[:] = 1.0
-        self._use(self._tuning)
-
     def apply(
-        self, now: float, command: MotorCommand, state: RobotState
-    ) -> MotorCommand:
-        """`command` within all limits.
+        self, now: float, command: MotorCommand, state: RobotState, torque_share: float
+    ) -> Limited:
+        """`command` within all limits, and within a share of each peak torque.
 
         While no limit acts, the same `command` gives the same object, so a driver can
         keep its bytes.
         """
-        if self._tuning != self._wanted:
+        if self._tuning != self._wanted or torque_share != self._torque_share:
+            self._torque_share = torque_share
             self._approach_wanted(clamp(now - self._time, 0.0, 0.02))
         self._time = now
-        if command is not self._given:
-            self._bound(now, command)
+        notes = self._bound(command) if command is not self._given else ()
         # Just after the loop's sleep, this loop costs a third of what NumPy does.
         measured = zip(state.q.tolist(), state.dq.tolist())
         for (target, kp, kd, limit), (q, dq) in zip(self._joints, measured):
             if not -limit <= kp * (target - q) - kd * dq <= limit:
-                return self._weakened(now, self._bounded, state)
-        return self._bounded
+                return Limited(self._weakened(state), (*notes, _TORQUE_LIMIT))
+        return Limited(self._bounded, notes)
 
     def _approach_wanted(self, dt: float) -> None:
         step = _TUNING_RATE * dt
@@ -214,13 +233,13 @@ class MotorLimits:
     def _use(self, tuning: _Tuning) -> None:
         robot = self._robot
         self._tuning = tuning
-        share = min(tuning.torque, self._torque_cap)
+        share = min(tuning.torque, self._torque_share)
         self._torque = robot.torque_limit * np.minimum(self._torque_caps, share)
         self._low = robot.q_min + (tuning.joint_margin + _ROUNDING)
         self._high = robot.q_max - (tuning.joint_margin + _ROUNDING)
         self._given: MotorCommand | None = None
 
-    def _bound(self, now: float, command: MotorCommand) -> None:
+    def _bound(self, command: MotorCommand) -> Sequence[Alarm]:
         q = _clip(command.q, self._low, self._high)
         kp = command.kp * self._tuning.kp_scale
         kd = command.kd * self._tuning.kd_scale
@@ -230,18 +249,13 @@ class MotorLimits:
         self._joints = list(
             zip(targets, kp.tolist(), kd.tolist(), self._torque.tolist())
         )
-        if targets != command.q.tolist():
-            note = "a joint target is held within the joint's range"
-            self._alarms.note(now, "joint_limit", note)
+        return () if targets == command.q.tolist() else (_JOINT_LIMIT,)
 
-    def _weakened(
-        self, now: float, command: MotorCommand, state: RobotState
-    ) -> MotorCommand:
+    def _weakened(self, state: RobotState) -> MotorCommand:
         """Move the targets. Where that is not enough, lower both gains."""
+        command = self._bounded
         torque = pd_torque(command, state)
         excess = torque - _clip(torque, -self._torque, self._torque)
-        note = "a joint's torque is held within limits.torque"
-        self._alarms.note(now, "torque_limit", note)
         moved = command.q - excess / np.maximum(command.kp, 1e-3)
         q = _clip(moved, self._low, self._high)
         torque = pd_torque(MotorCommand(q, command.kp, command.kd), state)

@@ -1,204 +1,523 @@
-"""The mode machine: it follows the table in `modes`, and knows who has the robot."""
+"""The one owner of the mode. docs/safety.md draws what leads from one to another.
+
+`request` is what an operator does to the mode, and `update` is what the guards and the
+passing of time do to it. Every change goes through `_enter`.
+"""
 
 from __future__ import annotations
 
 import math
-from typing import Callable
+from typing import Callable, NamedTuple
 
-from legbridge.control.handover import Handover, HandoverError
-from legbridge.control.modes import (
-    POSITION_CONTROLLED,
-    TRANSITIONS,
-    WAITS_IN,
-    Action,
-    Mode,
-    Trigger,
+import numpy as np
+
+from legbridge.control.activities import (
+    Activity,
+    Balancing,
+    Damping,
+    GettingUp,
+    HandingBack,
+    Idle,
+    Lowering,
+    OnPolicy,
+    Ready,
+    Rising,
+    Shadowing,
+    Standing,
+    Stopping,
+    TakingOver,
+    Walking,
 )
+from legbridge.control.alarms import Alarm, Reaction
+from legbridge.control.bridge_parameters import BridgeParameters
+from legbridge.control.driver import Driver
+from legbridge.control.gait import Gait
+from legbridge.control.inputs import Inputs
+from legbridge.control.modes import ARRIVALS, ON_POLICY, STIFF, Action, Mode, Reply
+from legbridge.control.operator import Operator
+from legbridge.control.postures import Postures
+from legbridge.control.refusals import (
+    TOO_STEEP,
+    Refusals,
+    needs_get_up,
+    walking_obstacles,
+)
+from legbridge.control.situation import Situation
+from legbridge.control.slots import Slots
 from legbridge.events import Event, Level
-from legbridge.state import RobotState
+from legbridge.robot import Robot
+from legbridge.state import MotorCommand
 
 _OTHER_WRITER_TIME = 0.1  # s since its last message, within which a writer is driving
 _STOP_QUERY_TIME = 0.1  # s that a stop waits to learn whether the built-in one runs
 _HANDOVERS = (Mode.TAKING_OVER, Mode.HANDING_BACK)
-_DESTINATIONS: dict[Action | Mode, Mode] = {
-    Action.STAND: Mode.STANDING,
-    Action.WALK: Mode.WALKING,
-    Action.LIE_DOWN: Mode.IDLE,
-    Mode.TAKING_OVER: Mode.STANDING,
-    Mode.GETTING_UP: Mode.STANDING,
-    Mode.RISING: Mode.STANDING,
-    Mode.STOPPING: Mode.STANDING,
-    Mode.LOWERING: Mode.IDLE,
-    Mode.HANDING_BACK: Mode.IDLE,
-}
+
+
+class Goal(NamedTuple):
+    """What the robot is on its way to. Each change of mode passes it on or drops it."""
+
+    action: Action | None = None
+    fault: Alarm | None = None
+    """The guard that has latched damping, or is laying the robot down in order to."""
+    deadline: float = math.inf
+    """When that guard stops waiting for level ground."""
+    problem: str = ""
+    """Why the last goal was missed."""
+
+    def unless_fault(self, action: Action | None) -> Goal:
+        """An operator's request does not replace a guard's."""
+        return self if self.fault else Goal(action)
 
 
 class ModeMachine:
-    """`on_entry` is called with the time and the mode before, after each change."""
-
     def __init__(
         self,
-        handover: Handover,
-        events: list[Event],
-        on_entry: Callable[[float, Mode], None],
+        robot: Robot,
+        parameters: BridgeParameters,
+        driver: Driver,
+        operator: Operator,
+        inputs: Inputs,
+        slots: Slots,
+        log: Callable[[Event], None],
     ) -> None:
-        self.mode = Mode.IDLE
-        self.has_control = False
-        """Whether the motors are ours to command."""
-        self.position_controlled = False
-        """Whether they get more than damping."""
-        self.fault = ""
-        """The guard that latched damping, or is laying the robot down in order to."""
-        self.problem = ""
-        """The story behind `fault`, or why the last handover failed."""
-        self.queued: Action | None = None
-        """What follows once the present mode is finished."""
-        self.handover = handover
-        self._events = events
-        self._on_entry = on_entry
-        self._stop_pending_since = math.inf  # a stop for a robot that is not ours
-        self._stops_builtin = False
+        self.slots = slots
+        self.goal = Goal()
+        self.postures = Postures(robot, parameters.motion, parameters.gains)
+        self._robot = robot
+        self._driver = driver
+        self._handover = driver.handover
+        self._operator = operator
+        self._inputs = inputs
+        self._refusals = Refusals(robot, operator, inputs, driver.handover)
+        self._log = log
+        self._is_imu_verified = not driver.is_wired_by_user
+        self._shadows = parameters.shadow and not parameters.passive
+        self.activity = self._idle()
 
-    @property
-    def destination(self) -> Mode:
-        """The mode that all present work leads to."""
-        if self.fault:
-            return Mode.DAMPING
-        return _DESTINATIONS.get(self.queued or self.mode, self.mode)
+    # What an operator asks for. Each request returns why it is refused, if it is.
 
-    @property
-    def is_stop_pending(self) -> bool:
-        return self._stop_pending_since < math.inf
+    def request(self, action: Action, seen: Situation) -> str:
+        """Begin `action`, or keep it until it can begin."""
+        now = seen.now
+        if action is Action.STOP:
+            return self.stop(now, "the operator asked")
+        activity = self.activity
+        fault = self.goal.fault
+        refusal = self._refusals.of_action(action, activity, fault, self.slots, seen)
+        if refusal:
+            return refusal
+        goal = self.goal.unless_fault(action)
+        if action is Action.RESET:
+            if isinstance(activity, Damping):
+                self._enter(now, Ready(), Goal())
+        elif action is Action.LIE_DOWN:
+            self._go_down(seen, goal)
+        elif action is Action.STAND:
+            self._go_to_rest(seen, goal)
+        else:
+            self._go_walking(seen, goal)
+        return ""
 
-    def fire(self, now: float, trigger: Trigger) -> None:
-        before = self.mode
-        mode = TRANSITIONS[before].get(trigger)
-        if mode is None:
-            return
-        self.mode = mode
-        self.position_controlled = mode in POSITION_CONTROLLED
-        # A takeover goes on damping a robot that was ready.
-        if mode is not Mode.TAKING_OVER:
-            self.has_control = mode not in (Mode.IDLE, Mode.HANDING_BACK)
-        self._stop_pending_since = math.inf
-        self._stops_builtin = False
-        if mode is Mode.IDLE or mode in _HANDOVERS or before in _HANDOVERS:
-            self.handover.stop_watching()
-        if mode in _HANDOVERS:
-            self.problem = ""
-        if mode is Mode.TAKING_OVER:
-            self.handover.acquire()
-        elif mode is Mode.HANDING_BACK:
-            self.handover.release()
-        self._events.append(Event(now, Level.OK, "mode", mode.value))
-        self._on_entry(now, before)
-
-    def request(self, now: float, action: Action) -> None:
-        """Begin an action that has been accepted, or keep it until it can begin."""
-        self.queued = None
-        is_idle = self.mode is Mode.IDLE
-        has_nothing_to_do = is_idle and not self.handover.controller_to_restore
-        if not (action is Action.LIE_DOWN and has_nothing_to_do):
-            self.fire(now, Trigger[action.name])
-        if self.mode in WAITS_IN.get(action, ()):
-            self.queued = action
-
-    def latch(
-        self, now: float, name: str, message: str, level: Level = Level.ERROR
-    ) -> None:
-        """Damp until a reset. A robot that is not ours is left alone."""
-        self.queued = None
-        if self.has_control and self.mode is not Mode.DAMPING:
-            self.fault = name
-            self.problem = message
-            self._events.append(
-                Event(now, level, name, f"damping until reset: {message}")
-            )
-            self.fire(now, Trigger.LATCH)
-        elif self.mode is Mode.TAKING_OVER:
-            self._give_up(now, f"{name}: {message}")
-
-    def stop(self, now: float, cause: str) -> str | None:
-        """An operator's stop. Returns why it is refused, if it is."""
-        handover = self.handover
-        if self.mode is Mode.HANDING_BACK:
-            self.has_control = True
-            self.latch(now, "stop", cause, Level.WARN)
-            self._stops_builtin = True
+    def stop(self, now: float, cause: str) -> str:
+        """The emergency stop."""
+        alarm = Alarm("stop", Reaction.DAMP, cause)
+        handover = self._handover
+        activity = self.activity
+        if isinstance(activity, HandingBack):
+            self._damp(now, alarm, Level.WARN, stops_builtin=True)
             handover.watch(now)
-            return None
-        was_idle = self.mode is Mode.IDLE
-        found_builtin = self.mode is Mode.TAKING_OVER and handover.builtin_found
-        self.latch(now, "stop", cause, Level.WARN)
-        if self.has_control or found_builtin:
-            return None
+            return ""
+        self.latch(now, alarm, Level.WARN)
+        was_idle = isinstance(activity, Idle)
+        if activity.has_control or (handover.builtin_found and not was_idle):
+            return ""
         heard_at = handover.other_writer_at
         if now - heard_at >= _OTHER_WRITER_TIME:
             # A bridge that crashed may have left the robot stiff.
-            self._stop_pending_since = min(self._stop_pending_since, now)
+            asked_at = activity.stop_asked_at if isinstance(activity, Idle) else now
+            self._enter(now, Idle(min(asked_at, now)), self.goal)
             handover.watch(now)
             heard_at = handover.builtin_reported_at
         if was_idle and now - heard_at < _OTHER_WRITER_TIME:
             return "the bridge does not hold the robot, and another controller does"
-        return None
+        return ""
+
+    def choose(self, number: int, seen: Situation) -> str:
+        """Use the policy in the slot `number`."""
+        slots = self.slots
+        mode, gait = self.activity.mode, self.activity.gait
+        if number >= len(slots.walking):
+            return "it is empty"
+        if gait is None or mode not in ON_POLICY:
+            is_active = number == slots.number
+            return "" if is_active else self.load(slots.choosing(number), seen)
+        policy = slots.policies[number]
+        if policy is (gait.incoming or gait.policy):
+            return ""
+        refusal = self._refusals.of_switch(number, mode, gait, slots, seen)
+        if not refusal:
+            gait.switch_to(policy)
+        return refusal
+
+    def load(self, slots: Slots, seen: Situation) -> str:
+        """Replace the slots, and stand as their active policy does."""
+        activity = self.activity
+        if activity.mode in ON_POLICY:
+            return "the policy cannot change while the robot walks; call stand first"
+        self._use(seen.now, slots)
+        if isinstance(activity, Rising):
+            self._rise(seen, self.goal)
+        elif isinstance(activity, Standing):
+            self._arrive(seen, self._standing(seen))
+        elif self._shadows:
+            self._enter(seen.now, self._idle(), Goal())
+        return ""
+
+    def outcome(self, action: Action, seen: Situation) -> Reply | None:
+        """How an accepted `action` has ended, or None while it is under way."""
+        goal = self.goal
+        mode = self.activity.mode
+        if goal.action is action and not goal.fault:
+            return None
+        reason = goal.problem
+        if mode not in ARRIVALS[action] or (goal.action and not goal.fault):
+            alarm = goal.fault or seen.alarms.worst(Reaction.STAND)
+            reason = reason or str(alarm or "another request came between")
+        elif action is Action.LIE_DOWN and not self._robot.is_lying(seen.state.q):
+            reason = reason or "the legs have not folded"
+        where = f"the mode is {mode.value}"
+        if reason:
+            return Reply(False, f"{action.value} did not finish, and {where}: {reason}")
+        return Reply(True, where)
+
+    # What the guards, the built-in controller and the passing of time do.
+
+    def update(self, seen: Situation) -> None:
+        now = seen.now
+        self.watch_builtin(now)
+        if seen.alarms.active:
+            self.react(seen)
+        activity = self.activity
+        if activity.mode in ON_POLICY and activity.gait:
+            self._follow_switch(activity.gait, seen)
+        if activity.failure:
+            self._give_up(now, activity.failure)
+        elif activity.is_finished:
+            self._move_on(seen)
+        elif now >= self.goal.deadline and self.goal.fault:
+            if isinstance(activity, Walking):
+                self._stop_walking(now, activity, self.goal)
+            elif isinstance(activity, Balancing):
+                self._sink(now, self.goal.fault)
+
+    def react(self, seen: Situation) -> None:
+        """Do what the worst alarm asks for. A robot that is not stiff needs nothing."""
+        activity = self.activity
+        excused = "tilt" if activity.gets_up else ""
+        alarm = seen.alarms.worst(Reaction.STAND, excused)
+        if alarm is None:
+            return
+        if isinstance(activity, TakingOver):
+            if alarm.reaction >= Reaction.LIE_DOWN:
+                self.latch(seen.now, alarm)
+        elif activity.mode not in STIFF:
+            return
+        elif alarm.reaction is Reaction.DAMP or isinstance(activity, GettingUp):
+            self.latch(seen.now, alarm)
+        else:
+            if alarm.reaction is Reaction.LIE_DOWN:
+                self._lie_down_for_guard(seen)
+            self._end_walk_for_guard(seen)
+
+    def latch(self, now: float, alarm: Alarm, level: Level = Level.ERROR) -> None:
+        """Damp until a reset. A robot that is not ours is left alone."""
+        activity = self.activity
+        if activity.has_control and not isinstance(activity, Damping):
+            self._damp(now, alarm, level)
+        elif isinstance(activity, TakingOver):
+            self._give_up(now, str(alarm))
 
     def on_restart(self, now: float) -> None:
         """A robot that has booted belongs to its built-in controller."""
-        if self.mode in (Mode.DAMPING, Mode.READY) and self.handover.HAS_BUILTIN:
+        if isinstance(self.activity, (Damping, Ready)) and self._handover.HAS_BUILTIN:
             self._yield_to_builtin(now, "the robot has restarted")
         else:
-            self.handover.watch(now)
+            self._handover.watch(now)
 
     def watch_builtin(self, now: float) -> None:
         """Never write against the built-in controller, nor leave a stop unanswered."""
-        if self.has_control:
-            is_taking = self.mode is Mode.TAKING_OVER
-            if not is_taking and self.handover.builtin_is_running(now):
+        activity = self.activity
+        if activity.has_control:
+            is_taking_over = activity.mode is Mode.TAKING_OVER
+            if not is_taking_over and self._handover.builtin_is_running(now):
                 self._yield_to_builtin(now, "the built-in controller is running")
-        elif self.is_stop_pending:
-            self._answer_stop(now)
+        elif isinstance(activity, Idle) and activity.stop_asked_at < math.inf:
+            self._answer_stop(now, activity.stop_asked_at)
 
-    def _answer_stop(self, now: float) -> None:
-        is_running = self.handover.builtin_is_running(now)
-        has_waited = now >= self._stop_pending_since + _STOP_QUERY_TIME
-        if is_running:
-            self._stop_pending_since = math.inf
-            self.handover.stop_watching()
-            advice = "the built-in controller has the robot; use its own stop"
-            self._events.append(Event(now, Level.WARN, "stop", advice))
-        elif is_running is False or has_waited:
-            self.has_control = True
-            cause = "the operator stopped a robot that nobody was controlling"
-            self.latch(now, "stop", cause, Level.WARN)
+    def _lie_down_for_guard(self, seen: Situation) -> None:
+        """Of several such guards, one that cannot wait for level ground prevails."""
+        alarms = seen.alarms.at_least(Reaction.LIE_DOWN)
+        alarm = min(alarms, key=lambda one: one.allows_creeping)
+        fault = self.goal.fault
+        if fault is None or (fault.allows_creeping and not alarm.allows_creeping):
+            patience = seen.parameters.motion.creep_time if alarm.allows_creeping else 0
+            self._go_down(seen, Goal(Action.LIE_DOWN, alarm, seen.now + patience))
 
-    def _yield_to_builtin(self, now: float, reason: str) -> None:
-        if self._stops_builtin:
-            self.handover.stop_builtin()
-        self.handover.forget_builtin()
-        self.fault = ""
-        self.problem = f"{reason}, so the bridge has stopped writing commands"
-        self.queued = None
-        self._events.append(Event(now, Level.WARN, "takeover", self.problem))
-        self.fire(now, Trigger.BUILTIN_BACK)
+    def _end_walk_for_guard(self, seen: Situation) -> None:
+        activity = self.activity
+        distrust = seen.alarms.asking_for(Reaction.HOLD)
+        if distrust and activity.mode in ON_POLICY:
+            if seen.footholds.ground().is_level:
+                catch = self.postures.catch(self._pose)
+                self._arrive(seen, Standing(self._command(seen), catch))
+            else:
+                self._sink(seen.now, distrust)
+        elif isinstance(activity, Walking):
+            alarms = seen.alarms.at_least(Reaction.STAND)
+            if not all(activity.is_creeping and one.allows_creeping for one in alarms):
+                self._stop_walking(seen.now, activity, self.goal)
 
-    def poll_handover(self, now: float, state: RobotState) -> bool:
-        """Whether the takeover or the hand-back has succeeded."""
-        try:
-            is_finished = self.handover.poll(now, state)
-        except HandoverError as error:
-            self._give_up(now, str(error))
-            return False
-        if self.handover.builtin_found:  # even damping would fight it
-            self.has_control = False
-        if is_finished and self.mode is Mode.TAKING_OVER:
-            self._events.append(Event(now, Level.OK, "takeover", self.handover.SUCCESS))
-        return is_finished
+    def _follow_switch(self, gait: Gait, seen: Situation) -> None:
+        if gait.policy is not self.slots.active:
+            number = self.slots.policies.index(gait.policy)
+            self._use(seen.now, self.slots.choosing(number))
+        elif gait.incoming and (objection := gait.objection_to_switch(seen)):
+            self._cancel_switch(seen.now, gait, objection)
+
+    def _move_on(self, seen: Situation) -> None:
+        """From a mode whose own work is finished."""
+        now = seen.now
+        activity = self.activity
+        goal = self.goal
+        if isinstance(activity, TakingOver):
+            self._log(Event(now, Level.OK, "takeover", self._handover.SUCCESS))
+            if activity.gets_up:
+                self._get_up(seen)
+            else:
+                self._rise(seen, goal)
+        elif isinstance(activity, GettingUp):
+            self._rise(seen, goal)
+        elif isinstance(activity, Rising):
+            self._is_imu_verified |= activity.has_verified_imu
+            self._arrive(seen, self._at_rest_after_rising(seen))
+        elif isinstance(activity, Walking):
+            self._stop_walking(now, activity, goal)
+        elif isinstance(activity, Stopping) and activity.has_left_policy:
+            self._arrive(seen, self._standing(seen))
+        elif isinstance(activity, Stopping):
+            self._arrive(seen, Balancing(activity.gait, activity.command))
+        elif isinstance(activity, HandingBack):
+            self._enter(now, Idle(), Goal())
+            if goal.action is Action.STAND:
+                self._request_kept(Action.STAND, seen)
+        elif goal.fault:  # the robot is down
+            self.latch(now, goal.fault)
+        elif goal.action is Action.LIE_DOWN:
+            self._enter(now, HandingBack(self._handover), goal)
+
+    def _arrive(self, seen: Situation, at_rest: Activity) -> None:
+        """Stand or balance, and then go on to what has been waiting for that."""
+        goal = self.goal
+        self._enter(seen.now, at_rest, goal.unless_fault(None))
+        if goal.action is Action.LIE_DOWN:
+            self._go_down(seen, goal)
+        elif goal.action is Action.WALK:
+            self.goal = goal
+            self._request_kept(Action.WALK, seen)
+
+    def _request_kept(self, action: Action, seen: Situation) -> None:
+        refusal = self.request(action, seen)
+        if refusal:
+            self._miss_goal(seen.now, f"{action.value} refused: {refusal}")
+
+    def _miss_goal(self, now: float, problem: str) -> None:
+        self.goal = Goal(problem=problem)
+        self._log(Event(now, Level.WARN, "operator", problem))
 
     def _give_up(self, now: float, reason: str) -> None:
-        what = "takeover" if self.mode is Mode.TAKING_OVER else "hand-back"
-        self.problem = f"{what} failed: {reason}"
-        self.queued = None
-        self._events.append(Event(now, Level.ERROR, "takeover", self.problem))
-        self.fire(
-            now, Trigger.FAILED_WHILE_DAMPED if self.has_control else Trigger.FAILED
-        )
+        activity = self.activity
+        what = "takeover" if isinstance(activity, TakingOver) else "hand-back"
+        problem = f"{what} failed: {reason}"
+        self._log(Event(now, Level.ERROR, "takeover", problem))
+        stays_damped = activity.has_control and activity.nudge is None
+        self._enter(now, Ready() if stays_damped else Idle(), Goal(problem=problem))
+
+    def _answer_stop(self, now: float, asked_at: float) -> None:
+        is_running = self._handover.builtin_is_running(now)
+        if is_running:
+            self._handover.stop_watching()
+            self._enter(now, Idle(), self.goal)
+            advice = "the built-in controller has the robot; use its own stop"
+            self._log(Event(now, Level.WARN, "stop", advice))
+        elif is_running is False or now >= asked_at + _STOP_QUERY_TIME:
+            cause = "the operator stopped a robot that nobody was controlling"
+            self._damp(now, Alarm("stop", Reaction.DAMP, cause), Level.WARN)
+
+    def _yield_to_builtin(self, now: float, reason: str) -> None:
+        if isinstance(self.activity, Damping) and self.activity.stops_builtin:
+            self._handover.stop_builtin()
+        self._handover.forget_builtin()
+        problem = f"{reason}, so the bridge has stopped writing commands"
+        self._log(Event(now, Level.WARN, "takeover", problem))
+        self._enter(now, Idle(), Goal(problem=problem))
+
+    # The next step from the present mode towards each goal.
+
+    def _go_to_rest(self, seen: Situation, goal: Goal) -> None:
+        activity = self.activity
+        if isinstance(activity, (Idle, Ready)):
+            gets_up = needs_get_up(self.slots, seen)
+            takeover = TakingOver(
+                self._robot, self._driver, activity.has_control, gets_up
+            )
+            self._enter(seen.now, takeover, goal)
+        elif isinstance(activity, Lowering):
+            self._rise(seen, goal)
+        elif isinstance(activity, (Walking, Balancing)):
+            self._stop_walking(seen.now, activity, goal)
+        else:
+            self.goal = Goal() if isinstance(activity, Standing) else goal
+
+    def _go_walking(self, seen: Situation, goal: Goal) -> None:
+        activity = self.activity
+        # A nod shows nothing in a harness, so it is repeated before each walk.
+        has_just_nodded = self.goal.action is Action.WALK
+        needs_nod = not (self._is_imu_verified or has_just_nodded)
+        if isinstance(activity, (TakingOver, Rising)):
+            self.goal = goal
+        elif isinstance(activity, Standing) and needs_nod:
+            self._rise(seen, goal)
+        elif not isinstance(activity, Walking):
+            self._operator.begin_motion(seen.now)
+            gait = activity.gait or self._new_gait(seen)
+            is_creeping = bool(walking_obstacles(goal.fault, seen))
+            walking = Walking(gait, activity.command, self._operator, is_creeping)
+            self._enter(seen.now, walking, goal.unless_fault(None))
+
+    def _go_down(self, seen: Situation, goal: Goal) -> None:
+        now = seen.now
+        activity = self.activity
+        if isinstance(activity, (Stopping, Lowering, HandingBack, Ready)):
+            self.goal = goal
+        elif isinstance(activity, Walking):
+            self._stop_walking(now, activity, goal)
+        elif isinstance(activity, GettingUp):
+            alarm = Alarm("stop", Reaction.DAMP, "the operator ended the getting up")
+            self.latch(now, alarm, Level.WARN)
+        elif isinstance(activity, Idle) and not self._handover.controller_to_restore:
+            self.goal = Goal()
+        elif not activity.has_control:
+            self._enter(now, HandingBack(self._handover), goal)
+        elif isinstance(activity, TakingOver):
+            self._enter(now, Ready(), goal)
+        elif seen.footholds.ground().is_gentle:
+            first = self._command(seen)
+            self._enter(now, Lowering(first, self.postures.lower(first.q)), goal)
+        elif not isinstance(activity, Balancing):  # folding the legs would tip it
+            self._enter(now, Lowering(self.postures.damping, ()), goal)
+        elif goal.fault:
+            self.goal = goal
+            seconds = max(goal.deadline - now, 0.0)
+            advice = f"{TOO_STEEP}, or it sinks in place in {seconds:.0f} s"
+            self._log(Event(now, Level.WARN, goal.fault.name, advice))
+        else:
+            self._miss_goal(now, TOO_STEEP)
+
+    # The ways into the modes.
+
+    def _get_up(self, seen: Situation) -> None:
+        assert self.slots.get_up
+        self._operator.begin_motion(seen.now)
+        limp = self.postures.hold(seen.state.q, stiffness=0.0)
+        gait = Gait(self.slots.get_up, self._inputs, limp)
+        self._enter(seen.now, GettingUp(gait, self._operator, seen), Goal(Action.STAND))
+
+    def _rise(self, seen: Situation, goal: Goal) -> None:
+        first = self._command(seen)
+        verifies = not self._is_imu_verified
+        rising = Rising(self._robot, self.postures, seen, first, self._pose, verifies)
+        self._enter(seen.now, rising, goal)
+
+    def _at_rest_after_rising(self, seen: Situation) -> Activity:
+        """Without a policy that can run, it stays as it rose: leaning into a slope."""
+        command = self._command(seen)
+        if (
+            seen.footholds.ground().is_level
+            or seen.alarms.asking_for(Reaction.HOLD)
+            or self._refusals.of_policy(self.slots.active, seen)
+        ):
+            return Standing(command, ())
+        return Balancing(self._new_gait(seen), command)
+
+    def _standing(self, seen: Situation) -> Standing:
+        first = self._command(seen)
+        pose = self._pose
+        ground = seen.footholds.ground()
+        if not ground.is_level:
+            pose = self.postures.leaning(pose, ground.gradient)
+        return Standing(first, self.postures.rise(first.q, pose))
+
+    def _stop_walking(self, now: float, activity: OnPolicy, goal: Goal) -> None:
+        self._enter(now, Stopping(activity.gait, activity.command, self.postures), goal)
+
+    def _sink(self, now: float, alarm: Alarm) -> None:
+        """Of all ways down on stairs, damping topples a robot least often."""
+        reason = f"{alarm.message}. A fixed pose would topple the robot on this ground"
+        self.latch(now, alarm._replace(message=reason))
+
+    def _damp(
+        self, now: float, alarm: Alarm, level: Level, stops_builtin: bool = False
+    ) -> None:
+        message = f"damping until reset: {alarm.message}"
+        self._log(Event(now, level, alarm.name, message))
+        self._enter(now, Damping(stops_builtin), Goal(fault=alarm))
+
+    def _idle(self) -> Activity:
+        policy = self.slots.active
+        if not (policy and self._shadows):
+            return Idle()
+        posture = self.postures.hold(policy.default_pose)
+        return Shadowing(Gait(policy, self._inputs, posture), None, self._operator)
+
+    def _enter(self, now: float, activity: Activity, goal: Goal) -> None:
+        before = self.activity
+        self.activity = activity
+        self.goal = goal
+        mode = activity.mode
+        if before.gait and before.gait is not activity.gait:
+            self._cancel_switch(now, before.gait, f"the mode is now {mode.value}")
+        if mode is before.mode:
+            return
+        if mode is Mode.IDLE or mode in _HANDOVERS or before.mode in _HANDOVERS:
+            self._handover.stop_watching()
+        self._log(Event(now, Level.OK, "mode", mode.value))
+
+    # The policy and the pose that a mode goes on with.
+
+    def _use(self, now: float, slots: Slots) -> None:
+        self.slots = slots
+        if slots.active:
+            message = f"now {slots.active.name} ({slots.active.sha256[:12]})"
+            self._log(Event(now, Level.OK, "policy", message))
+
+    def _cancel_switch(self, now: float, gait: Gait, reason: str) -> None:
+        if gait.incoming:
+            message = f"the switch to {gait.incoming.name} is cancelled: {reason}"
+            self._log(Event(now, Level.WARN, "policy", message))
+            gait.cancel_switch()
+
+    def _new_gait(self, seen: Situation) -> Gait:
+        assert self.slots.active
+        return Gait(self.slots.active, self._inputs, self._command(seen))
+
+    @property
+    def _pose(self) -> np.ndarray:
+        policy = self.slots.active
+        return policy.default_pose if policy else self._robot.standing_pose
+
+    def _command(self, seen: Situation) -> MotorCommand:
+        """The last stiff command, or else one that moves nothing."""
+        command = self.activity.command
+        if command is not None and command.kp.any():
+            return command
+        return self.postures.at_rest(seen.state.q)

@@ -1,8 +1,8 @@
-"""The bridge's modes, and the table of what leads from one to another."""
+"""The bridge's modes, and what an operator can ask of it."""
 
 from __future__ import annotations
 
-from enum import Enum, auto
+from enum import Enum
 from typing import NamedTuple
 
 
@@ -17,9 +17,11 @@ class Mode(str, Enum):
     """The get-up policy turns a fallen robot upright."""
     RISING = "rising"
     STANDING = "standing"
+    BALANCING = "balancing"
+    """The policy holds the robot at rest, because a fixed pose would topple it."""
     WALKING = "walking"
     STOPPING = "stopping"
-    """The policy brings the robot to rest, and is then faded out."""
+    """The policy brings the robot to rest. On level ground it is then faded out."""
     LOWERING = "lowering"
     HANDING_BACK = "handing_back"
     """The driver restores the built-in controller that it first found."""
@@ -29,11 +31,11 @@ class Mode(str, Enum):
     """After a reset the robot is still damped, and can stand or be handed back."""
 
 
-ON_POLICY = (Mode.WALKING, Mode.STOPPING)
+ON_POLICY = (Mode.WALKING, Mode.STOPPING, Mode.BALANCING)
 """The modes in which a walking policy drives the motors."""
 FIXED_POSE = (Mode.STANDING, Mode.RISING, Mode.LOWERING)
 """The modes whose commands do not depend on the robot's state."""
-POSITION_CONTROLLED = (*ON_POLICY, *FIXED_POSE, Mode.GETTING_UP)
+STIFF = (*ON_POLICY, *FIXED_POSE, Mode.GETTING_UP)
 """The modes in which the motors get more than damping."""
 
 
@@ -50,93 +52,12 @@ class Action(Enum):
     WALK = "walk"
 
 
-class Trigger(Enum):
-    """Why the mode changes."""
-
-    STAND = auto()
-    WALK = auto()
-    LIE_DOWN = auto()
-    RESET = auto()
-    DONE = auto()
-    """The mode's own work is finished."""
-    FOUND_FALLEN = auto()
-    """The takeover is finished, and the robot needs the get-up policy."""
-    HOLD = auto()
-    """A guard no longer trusts the policy to stop the robot."""
-    LATCH = auto()
-    """A stop or a guard asks for damping."""
-    FAILED = auto()
-    """The handover has failed, and the robot is not ours."""
-    FAILED_WHILE_DAMPED = auto()
-    """The takeover has failed, and the robot was already ours and damped."""
-    BUILTIN_BACK = auto()
-    """The built-in controller is running again."""
-
-
-_WHILE_OURS = {Trigger.LATCH: Mode.DAMPING, Trigger.BUILTIN_BACK: Mode.IDLE}
-
-TRANSITIONS: dict[Mode, dict[Trigger, Mode]] = {
-    Mode.IDLE: {
-        Trigger.STAND: Mode.TAKING_OVER,
-        Trigger.LIE_DOWN: Mode.HANDING_BACK,
-        Trigger.LATCH: Mode.DAMPING,
-    },
-    Mode.TAKING_OVER: {
-        Trigger.DONE: Mode.RISING,
-        Trigger.FOUND_FALLEN: Mode.GETTING_UP,
-        Trigger.LIE_DOWN: Mode.HANDING_BACK,
-        Trigger.FAILED: Mode.IDLE,
-        Trigger.FAILED_WHILE_DAMPED: Mode.READY,
-        Trigger.LATCH: Mode.DAMPING,
-    },
-    Mode.GETTING_UP: {Trigger.DONE: Mode.RISING, **_WHILE_OURS},
-    Mode.RISING: {
-        Trigger.DONE: Mode.STANDING,
-        Trigger.LIE_DOWN: Mode.LOWERING,
-        **_WHILE_OURS,
-    },
-    Mode.STANDING: {
-        Trigger.WALK: Mode.WALKING,
-        Trigger.LIE_DOWN: Mode.LOWERING,
-        **_WHILE_OURS,
-    },
-    Mode.WALKING: {
-        Trigger.STAND: Mode.STOPPING,
-        Trigger.LIE_DOWN: Mode.STOPPING,
-        Trigger.HOLD: Mode.STANDING,
-        **_WHILE_OURS,
-    },
-    Mode.STOPPING: {
-        Trigger.DONE: Mode.STANDING,
-        Trigger.WALK: Mode.WALKING,
-        Trigger.HOLD: Mode.STANDING,
-        **_WHILE_OURS,
-    },
-    Mode.LOWERING: {
-        Trigger.DONE: Mode.HANDING_BACK,
-        Trigger.STAND: Mode.RISING,
-        **_WHILE_OURS,
-    },
-    Mode.HANDING_BACK: {
-        Trigger.DONE: Mode.IDLE,
-        Trigger.FAILED: Mode.IDLE,
-        Trigger.LATCH: Mode.DAMPING,
-    },
-    Mode.DAMPING: {Trigger.RESET: Mode.READY, Trigger.BUILTIN_BACK: Mode.IDLE},
-    Mode.READY: {
-        Trigger.STAND: Mode.TAKING_OVER,
-        Trigger.LIE_DOWN: Mode.HANDING_BACK,
-        **_WHILE_OURS,
-    },
+ARRIVALS = {
+    Action.STAND: (Mode.STANDING, Mode.BALANCING),
+    Action.WALK: (Mode.WALKING,),
+    Action.LIE_DOWN: (Mode.IDLE,),
 }
-"""For each mode, where each trigger leads. Any other trigger changes nothing."""
-
-WAITS_IN: dict[Action, tuple[Mode, ...]] = {
-    Action.WALK: (Mode.TAKING_OVER, Mode.RISING),
-    Action.LIE_DOWN: (Mode.STOPPING,),
-    Action.STAND: (Mode.HANDING_BACK,),
-}
-"""The modes in which an action is kept, and carried out once they are finished."""
+"""The modes in which each action that takes time is complete."""
 
 
 class Reply(NamedTuple):

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from typing import Sequence
 
 from legbridge.config.parameters import parameter
-from legbridge.control.alarms import Alarms, Reaction
+from legbridge.control.alarms import Alarm, Reaction
 from legbridge.control.limits import STILL, Velocity, clamp
 from legbridge.control.pads import STOP_CHORD, Pad, Request
 from legbridge.state import RemoteInput
@@ -24,6 +24,11 @@ _DIRECTION_PAD = (("Up", "Down"), ("Left", "Right"))  # each axis at +1 and at -
 
 @dataclass(frozen=True)
 class OperatorParameters:
+    require_stop_button: bool = parameter(
+        True,
+        "Take over and walk only while a remote or a gamepad is being heard. Without "
+        "one, nothing in a person's hand can stop the robot.",
+    )
     timeout: float = parameter(
         0.5,
         "Age at which cmd_vel and joy expire, and a silent remote or gamepad is lost. "
@@ -107,11 +112,10 @@ class OperatorParameters:
 
 
 class Operator:
-    def __init__(self, parameters: OperatorParameters, alarms: Alarms) -> None:
+    def __init__(self, parameters: OperatorParameters) -> None:
         self.parameters = parameters
         self.source = "none"
         """Where the last velocity came from."""
-        self._alarms = alarms
         self._remote = Pad("remote")
         self._gamepads: dict[str, Pad] = {}
         self._cmd_vel = STILL
@@ -143,14 +147,15 @@ class Operator:
                 held.add(plus if direction > 0 else minus)
         return pad.press(held)
 
-    def on_cmd_vel(self, now: float, velocity: Sequence[float]) -> None:
+    def on_cmd_vel(self, now: float, velocity: Sequence[float]) -> list[Alarm]:
         vx, vy, wz = map(float, velocity)
         self._cmd_vel = (vx, vy, wz)
         self._cmd_vel_at = now
-        if not math.isfinite(vx + vy + wz):
-            self._cmd_vel = STILL
-            problem = "a non-finite cmd_vel is taken as zero"
-            self._alarms.sound(now, "invalid_command", Reaction.WARN, problem)
+        if math.isfinite(vx + vy + wz):
+            return []
+        self._cmd_vel = STILL
+        problem = "a non-finite cmd_vel is taken as zero"
+        return [Alarm("invalid_command", Reaction.WARN, problem)]
 
     def velocity(self, now: float, trained: Sequence[Sequence[float]]) -> Velocity:
         """What the source with priority asks for, given the policy's ranges."""
@@ -167,9 +172,6 @@ class Operator:
         if now - self._cmd_vel_at <= parameters.timeout:
             self.source = "cmd_vel"
             return self._cmd_vel
-        if self.source == "cmd_vel" and self._cmd_vel != STILL:
-            problem = "cmd_vel has expired, so the robot stops"
-            self._alarms.sound(now, "command_timeout", Reaction.WARN, problem)
         self.source = "none"
         return STILL
 
@@ -180,24 +182,42 @@ class Operator:
             if pad.buttons and pad.is_live(now, self.parameters.timeout)
         )
 
+    def missing_stop_button(self, now: float) -> Alarm | None:
+        """The objection to moving the robot, if a required stop button is silent."""
+        parameters = self.parameters
+        if not parameters.require_stop_button or any(
+            pad.is_live(now, parameters.timeout) for pad in self._pads()
+        ):
+            return None
+        problem = "no stop button is heard; switch the remote on, or start a joy node"
+        return Alarm("no_stop_button", Reaction.STAND, problem)
+
     def begin_motion(self, now: float) -> None:
         """A pad that was switched off before a policy started is not lost under it."""
         self.source = "none"
         self._forget_lost_pads(now)
 
-    def check_stop_buttons(self, now: float) -> None:
-        """Call while a policy moves the robot."""
+    def check(self, now: float) -> list[Alarm]:
+        """Call before `velocity`, while a policy moves the robot."""
         timeout = self.parameters.timeout
+        alarms = []
+        is_expired = now - self._cmd_vel_at > timeout
+        if self.source == "cmd_vel" and is_expired and self._cmd_vel != STILL:
+            problem = "cmd_vel has expired, so the robot stops"
+            alarms.append(Alarm("command_timeout", Reaction.WARN, problem))
         pads = self._pads()
-        if not any(pad.is_lost(now, timeout) for pad in pads):
-            return
+        is_one_lost = any(pad.is_lost(now, timeout) for pad in pads)
         if self._remote.is_lost(now, timeout):
             problem = "the remote, and its stop button, have gone silent"
-            self._alarms.sound(now, "remote_lost", Reaction.STAND, problem)
-        elif not any(pad.is_live(now, timeout) for pad in pads):
+            alarms.append(Alarm("remote_lost", Reaction.STAND, problem))
+        elif is_one_lost and not any(pad.is_live(now, timeout) for pad in pads):
             problem = "the gamepad with the only stop button has gone silent"
-            self._alarms.sound(now, "joy_lost", Reaction.STAND, problem)
-        self._forget_lost_pads(now)
+            alarms.append(Alarm("joy_lost", Reaction.STAND, problem))
+        elif missing := self.missing_stop_button(now):
+            alarms.append(missing)
+        if is_one_lost:
+            self._forget_lost_pads(now)
+        return alarms
 
     def _pads(self) -> list[Pad]:
         """In order of priority."""

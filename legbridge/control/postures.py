@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Sequence
+from typing import Iterable, Tuple
 
 import numpy as np
 
@@ -17,6 +17,10 @@ _SHORTEST_MOVE = 0.3  # s
 _CATCH_TIME = 0.05  # s
 _RELAX_TIME = 0.5  # s to let the stiffness go, once folded
 _REST_TIME = 0.3  # s to settle after that
+_LEAN = 1.3  # times the shift that would do if the downhill legs did not sag
+
+Stage = Tuple[float, MotorCommand]
+"""The time in which a command is reached, s, and that command."""
 
 
 @dataclass(frozen=True)
@@ -53,6 +57,23 @@ class MotionParameters:
         0.05,
         2.0,
     )
+    creep_speed: float = parameter(
+        0.4,
+        "Top speed at which a robot that a guard has stopped on stairs or a slope may "
+        "be walked to level ground. With too little it cannot climb a step.",
+        "m/s",
+        0.1,
+        1.0,
+        live=True,
+    )
+    creep_time: float = parameter(
+        20.0,
+        "Time for which a robot that must lie down waits on stairs or a slope, before "
+        "it sinks in place. With more, a motor or the battery may cut out first.",
+        "s",
+        0.0,
+        120.0,
+    )
 
 
 def damping(robot: Robot, kd: float) -> MotorCommand:
@@ -71,34 +92,32 @@ def mixed(first: MotorCommand, last: MotorCommand, progress: float) -> MotorComm
 
 
 class Trajectory:
-    """From `first` through each (duration, command) in turn. It holds the last."""
+    """From `first` through each stage in turn. It holds the last.
+
+    A stage is only drawn when it begins, so it can depend on how the others went.
+    """
 
     def __init__(
-        self,
-        now: float,
-        first: MotorCommand,
-        stages: Sequence[tuple[float, MotorCommand]] = (),
+        self, start: float, first: MotorCommand, stages: Iterable[Stage] = ()
     ) -> None:
-        self._stage_start = now
+        self._stage_start = start
         self._from = first
-        self._stages = list(stages)
+        self._stages = iter(stages)
+        self._stage = next(self._stages, None)
 
     @property
-    def finished(self) -> bool:
-        return not self._stages
+    def is_finished(self) -> bool:
+        return self._stage is None
 
-    def delay(self, duration: float) -> None:
-        self._stage_start += duration
-
-    def at(self, now: float) -> MotorCommand:
-        while self._stages:
-            duration, goal = self._stages[0]
-            if now < self._stage_start + duration:
-                progress = max(now - self._stage_start, 0.0) / duration
+    def at(self, time: float) -> MotorCommand:
+        while self._stage:
+            duration, goal = self._stage
+            if time < self._stage_start + duration:
+                progress = max(time - self._stage_start, 0.0) / duration
                 return mixed(self._from, goal, progress)
             self._stage_start += duration
             self._from = goal
-            del self._stages[0]
+            self._stage = next(self._stages, None)
         return self._from
 
 
@@ -129,30 +148,48 @@ class Postures:
         pose = np.clip(q, robot.q_min + 1e-3, robot.q_max - 1e-3)
         return self.hold(pose, stiffness=0.0 if robot.is_lying(q) else 1.0)
 
-    def rise(self, now: float, first: MotorCommand, pose: np.ndarray) -> Trajectory:
-        """A robot that lies, or has half collapsed, first draws its feet under it."""
-        third = self._motion.stand_time / 3
-        stages = []
-        start = first.q
-        if self._robot.is_lying(start) or _distance(start, pose) > _NEARLY_STANDING:
-            folded = self._robot.folded_pose
-            stages.append((_duration(start, folded, third, 0.5), self.hold(folded)))
-            start = folded
-        stages.append((_duration(start, pose, 2 * third, 1.0), self.hold(pose)))
-        return Trajectory(now, first, stages)
+    def fold(self, start: np.ndarray, pose: np.ndarray) -> list[Stage]:
+        """A robot that lies, or has half collapsed, draws its feet in before rising."""
+        robot = self._robot
+        if not robot.is_lying(start) and _distance(start, pose) <= _NEARLY_STANDING:
+            return []
+        longest = self._motion.stand_time / 3
+        folded = robot.folded_pose
+        return [(_duration(start, folded, longest, 0.5), self.hold(folded))]
 
-    def catch(self, now: float, first: MotorCommand, pose: np.ndarray) -> Trajectory:
+    def lift(self, start: np.ndarray, pose: np.ndarray) -> Stage:
+        longest = 2 * self._motion.stand_time / 3
+        return _duration(start, pose, longest, 1.0), self.hold(pose)
+
+    def rise(self, start: np.ndarray, pose: np.ndarray) -> list[Stage]:
+        stages = self.fold(start, pose)
+        return [*stages, self.lift(self._robot.folded_pose if stages else start, pose)]
+
+    def catch(self, pose: np.ndarray) -> list[Stage]:
         """From the middle of a stride to standing, before the robot can tip."""
-        return Trajectory(now, first, [(_CATCH_TIME, self.hold(pose))])
+        return [(_CATCH_TIME, self.hold(pose))]
 
-    def lower(self, now: float, first: MotorCommand) -> Trajectory:
+    def lower(self, start: np.ndarray) -> list[Stage]:
         folded = self._robot.folded_pose
-        stages = [
-            (_duration(first.q, folded, self._motion.lie_time, 0.5), self.hold(folded)),
+        return [
+            (_duration(start, folded, self._motion.lie_time, 0.5), self.hold(folded)),
             (_RELAX_TIME, self.damping),
             (_REST_TIME, self.damping),
         ]
-        return Trajectory(now, first, stages)
+
+    def leaning(self, pose: np.ndarray, gradient: tuple[float, float]) -> np.ndarray:
+        """`pose` with the trunk moved uphill, to where it is above the feet again."""
+        kinematics = self._robot.kinematics
+        feet = kinematics.feet(pose)
+        feet[:, :2] += _LEAN * feet[:, 2:] * gradient
+        return kinematics.inverse(feet, pose, iterations=4)
+
+    def pitched(self, pose: np.ndarray, angle: float) -> np.ndarray:
+        """`pose` with the nose lowered by a small `angle`, rad."""
+        kinematics = self._robot.kinematics
+        feet = kinematics.feet(pose)
+        feet[:, 2] += angle * feet[:, 0]
+        return kinematics.inverse(feet, pose, iterations=4)
 
 
 def _distance(start: np.ndarray, goal: np.ndarray) -> float:

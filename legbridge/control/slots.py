@@ -17,45 +17,65 @@ class Slot(NamedTuple):
     """The processor time of one step on this computer, s."""
 
 
-class Slots:
+class Slots(NamedTuple):
     """There is none for a robot that only stands, or that another controller drives."""
 
-    def __init__(self, robot: Robot, slots: Sequence[Slot], active: str = "") -> None:
-        for policy, _ in slots:
+    walking: tuple[Slot, ...]
+    get_up: BundlePolicy | None = None
+    number: int = 0
+    """That of the active slot."""
+
+    @classmethod
+    def checked(
+        cls, robot: Robot, walking: Sequence[Slot], get_up: BundlePolicy | None = None
+    ) -> Slots:
+        slots = cls(tuple(walking), get_up)
+        for policy in slots.loaded:
             robot.require_same_legs(policy.robot, f"the policy {policy.name}")
+        for policy in slots.policies:
             if policy.contract.purpose != "walk":
                 raise InputError(
                     f"the policy {policy.name} gets up, and does not walk; "
                     "give it as get_up_policy"
                 )
-        self.slots = list(slots)
-        self.policies = [slot.policy for slot in slots]
-        self.index = self.find(active) if active else 0
+        return slots
+
+    @property
+    def policies(self) -> list[BundlePolicy]:
+        return [slot.policy for slot in self.walking]
+
+    @property
+    def loaded(self) -> list[BundlePolicy]:
+        """The get-up policy too."""
+        return [*self.policies, *filter(None, [self.get_up])]
 
     @property
     def active(self) -> BundlePolicy | None:
-        return self.policies[self.index] if self.policies else None
+        return self.walking[self.number].policy if self.walking else None
+
+    def choosing(self, number: int) -> Slots:
+        return self._replace(number=number)
 
     def find(self, choice: str) -> int:
-        """The slot that a name or a number means."""
+        """The slot that a name or a number means. No choice means the first."""
         names = [policy.name for policy in self.policies]
-        numbers = [str(index) for index in range(len(names))]
+        numbers = [str(number) for number in range(len(names))]
         if names.count(choice) > 1:
             raise InputError(f"two policies are called {choice}; give a slot's number")
         if choice in names:
             return names.index(choice)
-        if choice in numbers:
-            return int(choice)
+        if choice in numbers or not choice:
+            return int(choice or 0)
         raise unknown_name("policy or slot", choice, [*names, *numbers])
 
     def label(self) -> str:
         """What `find` takes for the active slot."""
         names = [policy.name for policy in self.policies]
-        is_unique = bool(names) and names.count(names[self.index]) == 1
-        return names[self.index] if is_unique else str(self.index)
+        is_unique = bool(names) and names.count(names[self.number]) == 1
+        return names[self.number] if is_unique else str(self.number)
 
-    def can_run_beside(self, index: int, deadline: float) -> bool:
+    def can_run_beside(self, number: int, deadline: float) -> bool:
         """Whether this computer can step both that slot and the active one in time."""
-        both = (self.slots[self.index], self.slots[index])
+        both = (self.walking[self.number], self.walking[number])
         shortest = min(deadline, *(slot.policy.period for slot in both))
         return sum(slot.step_time for slot in both) <= USABLE_SHARE * shortest

@@ -15,6 +15,7 @@ import math
 from dataclasses import dataclass
 
 from legbridge.config.parameters import group, parameter
+from legbridge.control.alarms import Alarm, Reaction
 from legbridge.control.node_parameters import RealtimeParameters
 from legbridge.control.robots_own import ROBOTS_OWN
 from legbridge.events import Event, Level
@@ -87,6 +88,11 @@ class WatchdogParameters:
         "s",
         2.0,
         3600.0,
+    )
+    simulated: bool = parameter(
+        False,
+        "Use the topics under sim/, as a simulated bridge does. If the two differ, the "
+        "bridge finds no watchdog.",
     )
     realtime: RealtimeParameters = group(RealtimeParameters)
 
@@ -189,8 +195,7 @@ class Heartbeat:
 
     def __init__(self, session: int, hold_timeout: float, setup: str) -> None:
         self._setup = setup
-        self.outbox: list[str] = []
-        self.ever_watched = False
+        self._ever_watched = False
         self._session = str(session)
         self._hold_timeout = hold_timeout
         self._state = FREE
@@ -207,15 +212,28 @@ class Heartbeat:
             and fields[0] == self._session
             and fields[1].replace(".", "", 1).isdecimal()
         ):
-            self.ever_watched = True
+            self._ever_watched = True
             self._unanswered_for = 0.0
             self._timeout = float(fields[1])
             self._tripped |= fields[2] == "1" and self._state == HOLDING
 
-    @property
-    def watched(self) -> bool:
-        """Whether a watchdog has answered lately. Our own pauses do not count."""
-        return self._unanswered_for <= _STATUS_TIMEOUT
+    def check(self) -> list[Alarm]:
+        """Notice a watchdog that has not answered lately. Our pauses do not count."""
+        if self._unanswered_for <= _STATUS_TIMEOUT:
+            return []
+        problem = (
+            "no watchdog answers; start it with the launch file, "
+            "and run only one bridge"
+        )
+        alarm = Alarm(
+            "no_watchdog",
+            Reaction.LIE_DOWN,
+            problem,
+            hold=0.0,
+            allows_creeping=True,
+            awaiting_peer=not self._ever_watched,
+        )
+        return [alarm]
 
     def overruled(self, now: float) -> bool:
         """Whether the watchdog has stepped in. After a pause, we can tell at once."""
@@ -226,22 +244,21 @@ class Heartbeat:
             self._tripped or now - self._sent_at >= timeout
         )
 
-    def beat(self, now: float, state: str, posed: bool) -> None:
-        """`posed` says that the robot is held in a fixed pose."""
+    def beat(self, now: float, state: str, posed: bool) -> list[str]:
+        """The heartbeats that are due. `posed` says that a fixed pose is held."""
         period = _FREE_HEARTBEAT_PERIOD if state == FREE else _HEARTBEAT_PERIOD
         if (
             state == self._state
             and posed == self._posed
             and now - self._sent_at < period
         ):
-            return
+            return []
         self._unanswered_for += min(now - self._sent_at, _FREE_HEARTBEAT_PERIOD)
         self._state = state
         self._posed = posed
         self._sent_at = now
         self._tripped = False
+        words = [_POSED, state] if posed else [state]
         if self._unanswered_for > _SETUP_AFTER:
-            self.outbox.append(f"{PROTOCOL} {self._session} {SETUP} {self._setup}")
-        if posed:
-            self.outbox.append(f"{PROTOCOL} {self._session} {_POSED}")
-        self.outbox.append(f"{PROTOCOL} {self._session} {state}")
+            words.insert(0, f"{SETUP} {self._setup}")
+        return [f"{PROTOCOL} {self._session} {word}" for word in words]

@@ -11,8 +11,9 @@ from rclpy.context import Context
 
 from legbridge.control.alarms import Alarms, Reaction
 from legbridge.control.bridge_parameters import BridgeParameters
-from legbridge.control.guards import StateGuards
-from legbridge.control.health_guards import HealthGuards
+from legbridge.control.guards import Guards
+from legbridge.control.modes import Mode
+from legbridge.control.state_guards import INVALID_STATE
 from legbridge.doctor.findings import neighbours
 from legbridge.drivers.registry import create_driver
 from legbridge.events import Finding, Level
@@ -55,24 +56,47 @@ class Examination(Node):
             start_parameter_services=False,
         )
         self._robot = robot
-        self._limits = parameters.for_robot(robot).guards
-        self._driver = driver = create_driver(robot, parameters)
+        self._resolved = parameters.for_robot(robot)
+        self._limits = self._resolved.guards
+        self._driver = create_driver(robot, parameters)
         self._states: list[_Heard] = []
         self._replies: list[_Heard] = []
-        self._send = {topic: self.publisher(topic) for topic in driver.request_topics}
+        self._is_simulated = False
+
+    def _connect(self) -> None:
+        """To the robot, or to a running simulation if there is no robot."""
+        driver = self._driver
+        real = driver.state_topics[0]
+
+        def is_published(topic: Topic) -> bool:
+            return bool(self.count_publishers(self.full_name(topic.name)))
+
+        either = (real, real.in_simulation())
+        self._wait(_DISCOVERY_TIME, lambda: any(map(is_published, either)))
+        self._is_simulated = is_published(either[1]) and not is_published(real)
+        self._send = {
+            topic: self.publisher(self._on_wire(topic))
+            for topic in driver.request_topics
+        }
         for topic in driver.response_topics:
-            self.subscribe(topic, partial(self._keep, self._replies, topic.name))
+            keep = partial(self._keep, self._replies, topic.name)
+            self.subscribe(self._on_wire(topic), keep)
         subscriptions = [
             self.subscribe(
-                topic._replace(depth=200), partial(self._keep, self._states, topic.name)
+                self._on_wire(topic)._replace(depth=200),
+                partial(self._keep, self._states, topic.name),
             )
             for topic in driver.state_topics
         ]
         self.wake_only_for(*subscriptions)
 
+    def _on_wire(self, topic: Topic) -> Topic:
+        return topic.in_simulation(self._is_simulated)
+
     def findings(self) -> Iterator[Finding]:
+        self._connect()
         topics = self._driver.state_topics
-        self._wait(_DISCOVERY_TIME, lambda: all(map(self._is_heard, topics)))
+        self._wait(_DISCOVERY_TIME / 2, lambda: all(map(self._is_heard, topics)))
         silent = [topic for topic in topics if not self._is_heard(topic)]
         if silent:
             yield from map(self._silence, silent)
@@ -150,7 +174,10 @@ class Examination(Node):
         return Finding("data", level, text, remedy)
 
     def _controllers(self) -> Iterator[Finding]:
-        names = [self.full_name(topic.name) for topic in self._driver.command_topics]
+        names = [
+            self.full_name(self._on_wire(topic).name)
+            for topic in self._driver.command_topics
+        ]
         unread = [name for name in names if not self.count_subscribers(name)]
         if unread:
             remedy = "start a forward command controller for it; see docs/your-robot.md"
@@ -160,11 +187,9 @@ class Examination(Node):
 
     def _health(self, states: list[_Heard]) -> Iterator[Finding]:
         """As the bridge's own guards see it."""
-        alarms = Alarms([])
-        state_guards = StateGuards(self._robot, self._limits, alarms)
-        health_guards = HealthGuards(self._robot, self._limits, alarms)
+        alarms = Alarms()
+        guards = Guards(self._robot, self._driver)
         last: Reading | None = None
-        fresh_at = -np.inf
         problem = ""
         for arrival, topic, data in states:
             try:
@@ -172,13 +197,15 @@ class Examination(Node):
             except MalformedMessage as error:
                 problem = str(error)
                 continue
-            if reading:
-                last = reading
-                fresh_at = arrival if reading.is_fresh else fresh_at
-                state_guards.check_state(
-                    arrival, reading.state, self._limits.max_joint_speed
+            if reading is None:
+                continue
+            last = reading
+            found = [INVALID_STATE]
+            if guards.states.is_valid(reading.state):
+                found = guards.check_reading(
+                    arrival, reading, Mode.IDLE, self._resolved
                 )
-                health_guards.check(arrival, self._driver.health(), False)
+            alarms.sound(arrival, [one._replace(hold=np.inf) for one in found])
         if last is None:
             text = f"no state can be used: {problem or self._driver.problem}"
             yield Finding("health", Level.ERROR, text, "mend what the robot publishes")
@@ -187,7 +214,7 @@ class Examination(Node):
         for alarm in alarms.active.values():
             level = Level.WARN if alarm.reaction is Reaction.WARN else Level.ERROR
             yield Finding("health", level, str(alarm), remedy)
-        if states[-1].arrival - fresh_at > self._limits.state_timeout:
+        if states[-1].arrival - guards.timing.fresh_at > self._limits.state_timeout:
             text = "the states do not change"
             yield Finding("health", Level.ERROR, text, "restart the robot")
         elif not alarms.active:

@@ -11,7 +11,7 @@ from typing import Iterable
 
 import numpy as np
 
-from legbridge.control.controller import StateEstimator
+from legbridge.control.situation import StateEstimator
 from legbridge.events import Finding, Level
 from legbridge.inference import onnx_runtime
 from legbridge.launching.network import (

@@ -6,8 +6,8 @@ from functools import partial
 from typing import Callable
 
 from legbridge.control.bridge_parameters import BridgeParameters
+from legbridge.control.driver import Driver
 from legbridge.control.inputs import InputParameters
-from legbridge.drivers.interface import Driver
 from legbridge.drivers.joint_state.driver import JointStateDriver
 from legbridge.drivers.unitree import height_map
 from legbridge.drivers.unitree.driver import UnitreeDriver

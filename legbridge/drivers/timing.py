@@ -4,12 +4,9 @@ from __future__ import annotations
 
 import math
 
-from legbridge.state import RobotState
-
 # The robot's clock may trail ours by this much, s. Healthy arrival gaps reach 14 ms.
 _LONGEST_TRAIL = 0.02
 _CLOCK_DRIFT = 5e-4  # s per s by which healthy clocks can part, as when NTP slews ours
-_NOISY = 10  # new gyro readings in a row, after which identical ones are frozen
 
 
 class _PaceCheck:
@@ -82,25 +79,12 @@ class RobotClock:
 
 
 class Liveness:
-    """Tells a robot that is alive from a message that is only being repeated."""
+    """Tells a robot whose clock runs from one whose last state is being repeated."""
 
     def __init__(self) -> None:
-        self._readings: tuple[list[float], ...] = ([],)
-        self._noisy_states = 0
         self._has_clock = False
 
-    def is_alive(self, state: RobotState, step: float) -> bool:
-        """The robot's clock must advance by a `step`, if it ever has.
-
-        The readings must change if they were noisy, or if there is no clock.
-        """
-        readings = (state.gyro.tolist(), state.accel.tolist(), state.q.tolist())
-        has_changed = readings != self._readings
-        if has_changed:
-            is_noisy = readings[0] != self._readings[0]
-            self._noisy_states = self._noisy_states + 1 if is_noisy else 0
-            self._readings = readings
-        if step:
-            self._has_clock = True
-            return has_changed or self._noisy_states < _NOISY
-        return has_changed and not self._has_clock
+    def is_alive(self, step: float) -> bool:
+        """The robot's clock must advance by a `step`, if it ever has."""
+        self._has_clock = self._has_clock or bool(step)
+        return bool(step) or not self._has_clock

@@ -7,7 +7,7 @@ from typing import Iterator
 import numpy as np
 from scipy.ndimage import minimum_filter1d
 
-from legbridge.control.modes import POSITION_CONTROLLED
+from legbridge.control.modes import STIFF
 from legbridge.explain.findings import Finding, stretches
 from legbridge.explain.overview import Overview
 
@@ -29,7 +29,7 @@ def delay(run: Overview) -> np.ndarray | None:
 
 
 def find_timing_faults(run: Overview) -> Iterator[Finding]:
-    is_driving = run.is_in_mode(*POSITION_CONTROLLED)
+    is_driving = run.is_in_mode(*STIFF)
     # A stall's length is known only afterwards, when damping may have latched.
     was_driving = np.append(is_driving[:1], is_driving[:-1]) | is_driving
     shortest = max(_SHORTEST_STALL, 3 * float(np.median(run.silence)))

@@ -167,7 +167,7 @@ def robot_actions(
         actions.append(action)
         if name == "watchdog":
             actions.append(_pass_on_ctrl_c(action))
-    return actions + (_rviz_actions(options) if with_rviz else [])
+    return actions + (_rviz_actions(options, bool(environment)) if with_rviz else [])
 
 
 def _pass_on_ctrl_c(action: Node) -> RegisterEventHandler:
@@ -183,7 +183,7 @@ def _pass_on_ctrl_c(action: Node) -> RegisterEventHandler:
     return RegisterEventHandler(OnShutdown(on_shutdown=interrupt))
 
 
-def _rviz_actions(options: Options) -> list[Any]:
+def _rviz_actions(options: Options, simulated: bool) -> list[Any]:
     frames = launching.shared_settings(BridgeParameters, "bridge", options).frames
     namespace = options.namespace.strip("/")
     prefix = f"{namespace}/" if namespace and frames.use_namespace else ""
@@ -206,6 +206,9 @@ def _rviz_actions(options: Options) -> list[Any]:
             package="robot_state_publisher",
             executable="robot_state_publisher",
             parameters=[links, clock],
+            remappings=[
+                ("joint_states", launching.joint_states_topic(options, simulated))
+            ],
             **common,
         ),
         Node(

@@ -12,6 +12,7 @@ from legbridge.config.parameters import flatten
 from legbridge.config.reader import load_parameters
 from legbridge.control.bridge_parameters import BridgeParameters
 from legbridge.control.watchdog import WatchdogParameters
+from legbridge.drivers.joint_state.commands import state_topics
 from legbridge.errors import InputError
 from legbridge.files.resources import shipped
 from legbridge.policy.loading import SHIPPED_POLICIES, robot_of
@@ -123,6 +124,7 @@ def nodes(options: Options, simulated: bool) -> dict[str, list[str]]:
     if simulated:
         bridge, sim = _simulated_values(options)
         values["bridge"].update(bridge)
+        values["watchdog"]["simulated"] = True
         values["sim"] = sim
     return {name: ros_arguments(options, own) for name, own in values.items()}
 
@@ -136,13 +138,18 @@ def _simulated_values(
     robot = name_or_path(options.robot) or given.robot
     driver = options.driver or given.driver or world.driver
     policy = name_or_path(options.policy) or next(iter(given.policy_files), "")
-    bridge: dict[str, str | bool] = {"follow_trainer": True, "driver": driver}
+    bridge: dict[str, str | bool] = {
+        "simulated": True,
+        "follow_trainer": True,
+        "driver": driver,
+    }
     if not policy and (robot or world.robot).lower() in ("", "go2"):
         bridge["policies"] = "[trot, stairs]"
         bridge["get_up_policy"] = "" if given.get_up_policy else "get-up"
     sim: dict[str, str | bool] = {
         "robot": "" if world.robot else robot or policy,
         "driver": driver,
+        "isolated": True,
         "view": options.view,
         "publish_clock": options.use_sim_time,
     }
@@ -153,6 +160,16 @@ def _simulated_values(
         if value != defaults[name]:
             sim[f"joint_state.{name}"] = json.dumps(value)
     return bridge, sim
+
+
+def joint_states_topic(options: Options, simulated: bool) -> str:
+    """Where a display finds the angles: on the hardware's topic, or the bridge's."""
+    given = shared_settings(BridgeParameters, "bridge", options)
+    world = shared_settings(SimParameters, "sim", options)
+    drivers = (options.driver, given.driver, world.driver if simulated else "")
+    if next(filter(None, drivers), chosen_robot(options).driver) != "joint_state":
+        return "joint_states"
+    return state_topics(given.joint_state)[0].in_simulation(simulated).name
 
 
 def chosen_robot(options: Options) -> Robot:

@@ -5,18 +5,17 @@ from __future__ import annotations
 from typing import Any, Callable
 
 from legbridge.config.parameters import flatten
+from legbridge.control.bridge import Bridge, Output
 from legbridge.events import Event
 from legbridge.logs.channels import Channels
 from legbridge.logs.metadata import run_metadata
-from legbridge.runtime.bridge import Bridge
-from legbridge.state import PolicyStep
 from legbridge.wire.standard import encode_string
 from legbridge.wire.topics import Topic
 
 
 def describe_run(bridge: Bridge, estimator: Any) -> dict[str, Any]:
     """A recording's metadata."""
-    policies = {policy.name: policy for policy in bridge.controller.sequencer.policies}
+    policies = {policy.name: policy for policy in bridge.slots.loaded}
     return run_metadata(bridge.robot, policies, estimator, flatten(bridge.parameters))
 
 
@@ -26,7 +25,6 @@ class Journal:
     def __init__(
         self, bridge: Bridge, recorder: Channels, full_name: Callable[[str], str]
     ) -> None:
-        self._bridge = bridge
         self._recorder = recorder
         self._full_name = full_name
         driver = bridge.driver
@@ -43,26 +41,17 @@ class Journal:
         self._add_mode = self.channel(
             Topic("~/mode", "std_msgs/String", "", latched=True)
         )
-        self._last_step: PolicyStep | None = None
-        self._commands = 0
 
     def channel(self, topic: Topic) -> Callable[[int, bytes], None]:
         name = self._full_name(topic.name)
         return self._recorder.channel(name, topic.kind, latched=topic.latched)
 
-    def after_step(self, time: int) -> PolicyStep | None:
-        """Returns the policy's step, if it is a new one."""
-        bridge = self._bridge
-        if self._keeps_commands and bridge.commands_sent != self._commands:
-            self._commands = bridge.commands_sent
-            if bridge.motors:
-                self._add_command(time, bridge.motors)
-        step = bridge.policy_step
-        if step is None or step is self._last_step:
-            return None
-        self._last_step = step
-        self._add_step(time, step)
-        return step
+    def on_step(self, time: int, output: Output) -> None:
+        """Its messages and its events are recorded by those who send and log them."""
+        if self._keeps_commands and output.motors:
+            self._add_command(time, output.motors)
+        if output.policy_step:
+            self._add_step(time, output.policy_step)
 
     def on_event(self, time: int, event: Event) -> None:
         self._add_event(time, event)

@@ -1,15 +1,16 @@
-"""The bridge node, which carries messages between ROS and `runtime.bridge.Bridge`."""
+"""The bridge node, which carries messages between ROS and `control.bridge.Bridge`."""
 
 from __future__ import annotations
 
 import secrets
 import sys
 import time
-from concurrent.futures import ThreadPoolExecutor
-from typing import Any, Callable
+from functools import partial
+from typing import Any, Callable, Sequence
 
 from rclpy.parameter import Parameter
 
+from legbridge.control.bridge import Output
 from legbridge.control.bridge_parameters import BridgeParameters
 from legbridge.control.modes import ON_POLICY, Mode
 from legbridge.control.slots import Slot
@@ -21,22 +22,30 @@ from legbridge.launching.signals import StopSignal
 from legbridge.logs.journal import Journal, describe_run
 from legbridge.logs.recorder import Recorder
 from legbridge.logs.recording_path import is_reusable
+from legbridge.policy.bundle import BundlePolicy
 from legbridge.policy.loading import Policy
 from legbridge.ros import topics
 from legbridge.ros.bridge_services import BridgeServices
 from legbridge.ros.configured import ConfiguredNode
-from legbridge.ros.policy_loading import load_in_background, timed_slot
-from legbridge.ros.realtime import Collector, schedule, yield_to_loop
+from legbridge.ros.controllers import ControllerInquiry
+from legbridge.ros.map_reader import MapReader, map_topic
+from legbridge.ros.node import repeat_last
+from legbridge.ros.policy_loading import are_loaded, load_in_background, timed_slot
+from legbridge.ros.realtime import Collector, schedule
 from legbridge.ros.reporting import diagnostics_publisher, log_event
 from legbridge.ros.robot_link import RobotLink
 from legbridge.ros.status import StatusTopics
 from legbridge.ros.telemetry import Telemetry
 from legbridge.ros.velocity_input import VelocityInput
-from legbridge.runtime.bridge import Bridge
 from legbridge.runtime.input_topics import input_topics
-from legbridge.runtime.loadout import load_all, load_slots
-from legbridge.wire import cdr
-from legbridge.wire.standard import decode_string, encode_string, encode_twist
+from legbridge.runtime.loading import create_bridge, load_models, slot_files
+from legbridge.state import ElevationMap
+from legbridge.wire.standard import (
+    decode_joy,
+    decode_string,
+    encode_string,
+    encode_twist,
+)
 
 _TERM_PATIENCE = 0.004  # s for which the loop waits for a user's term
 
@@ -52,16 +61,17 @@ class BridgeNode(ConfiguredNode[BridgeParameters]):
 
     def start(self) -> None:
         settings = self.settings
-        if settings.follow_trainer and current_domain() == ROBOT_DOMAIN:
+        if settings.follow_trainer and not settings.simulated:
             raise InputError(
-                "follow_trainer is for simulation, and DDS domain 0 is for real "
-                "robots; set it to false"
+                "follow_trainer is for simulation, and this bridge can reach a real "
+                "robot; set it to false, or start with 'legbridge sim'"
             )
-        loadout = load_all(settings, self._loader(Policy.load), _TERM_PATIENCE)
-        self._estimator = loadout.estimator
-        self._bridge = bridge = Bridge(settings, loadout, secrets.randbits(31))
+        models = load_models(settings, self._loader(Policy.load), _TERM_PATIENCE)
+        self._estimator = models.estimator
+        self._bridge = bridge = create_bridge(settings, models, secrets.randbits(31))
         self._announced = ""
-        self._is_loading = False
+        self._map_reader: MapReader | None = None
+        self._inquiry: ControllerInquiry | None = None
         self._wakes_for_others: bool | None = None
         self._input_subscriptions: dict[topics.Topic, Any] = {}
         self._start_recorder()
@@ -71,7 +81,10 @@ class BridgeNode(ConfiguredNode[BridgeParameters]):
         self._link = RobotLink(self, bridge, self._journal)
         self._connect_operator()
         self._connect_watchdog()
-        self._connect_inputs()
+        self._connect_inputs(bridge.slots.loaded)
+        if bridge.driver.is_wired_by_user and not settings.listens_only:
+            names = {name: one.topic_name for name, one in self._link.commands.items()}
+            self._inquiry = ControllerInquiry(self, names)
 
         self._warnings = schedule(settings.realtime.priority, settings.realtime.cpus)
         for warning in self._warnings:
@@ -113,23 +126,35 @@ class BridgeNode(ConfiguredNode[BridgeParameters]):
             self, self._bridge, self._step_now, self._recorder, self._recordings
         )
         self._record_velocity = self._journal.channel(topics.CMD_VEL)
-        VelocityInput(self, self._on_velocity)
-        self._joy = self.subscribe(topics.JOY, self._on_joy)
+        simulated = self.settings.simulated
+        VelocityInput(self, self._on_velocity, simulated)
+        joys = dict.fromkeys([topics.JOY, topics.JOY.in_simulation(simulated)])
+        self._joys = [self.subscribe(topic, self._on_joy) for topic in joys]
         if self.settings.follow_trainer:
             self.subscribe(topics.BUNDLE, self._on_bundle)
             self.every(0.25, self._follow_trainer)
 
     def _connect_watchdog(self) -> None:
+        simulated = self.settings.simulated
+        if simulated:
+            self.subscribe(topics.HEARTBEAT, self._on_real_bridge)
         if not self.settings.listens_only:
-            self._send_heartbeat = self.publisher(topics.HEARTBEAT)
-            self.subscribe(topics.WATCHDOG_STATUS, self._on_watchdog)
+            heartbeat = topics.HEARTBEAT.in_simulation(simulated)
+            status = topics.WATCHDOG_STATUS.in_simulation(simulated)
+            self._send_heartbeat = self.publisher(heartbeat)
+            self.subscribe(status, self._on_watchdog)
 
-    def _connect_inputs(self) -> None:
-        for topic, handler in input_topics(self._bridge.controller).items():
+    def _connect_inputs(self, policies: Sequence[BundlePolicy]) -> None:
+        """Raises `LegbridgeError` if a message package is missing."""
+        needs_map = any(one.contract.scan_points is not None for one in policies)
+        if needs_map and self._map_reader is None:
+            parameters = self.settings.inputs
+            name = self.in_loop(partial(self.resolved_name, map_topic(parameters)))
+            self._map_reader = MapReader(name, parameters, self._on_map)
+        for topic, handler in input_topics(self._bridge, policies).items():
             if topic not in self._input_subscriptions:
-                self._input_subscriptions[topic] = self.subscribe(
-                    topic, _timed(handler)
-                )
+                subscribe = partial(self.subscribe, topic, _timed(handler))
+                self._input_subscriptions[topic] = self.in_loop(subscribe)
 
     def _choose_what_wakes(self) -> None:
         """Wake for other writers' messages unless we drive, when they are our own.
@@ -140,39 +165,50 @@ class BridgeNode(ConfiguredNode[BridgeParameters]):
         wanted = not self._bridge.has_control
         if wanted != self._wakes_for_others:
             self._wakes_for_others = wanted
-            others = self._link.other_subscriptions if wanted else ()
-            urgent = (*self._link.state_subscriptions, *others, self._joy)
+            link = self._link
+            others = (*link.commands.values(), *link.reports.values()) if wanted else ()
+            urgent = (*link.states.values(), *others, *self._joys)
             self.wake_only_for(*urgent, use_wait_set=self.settings.realtime.wait_set)
 
     def react(self) -> None:
-        if self._link.step(time.monotonic()):
-            self._after_step()
+        self._after_step(self._link.step())
 
     def _step_now(self) -> None:
-        self._link.step(time.monotonic(), is_forced=True)
-        self._after_step()
+        self._after_step(self._link.step(is_forced=True))
 
-    def _after_step(self) -> None:
-        bridge = self._bridge
-        while bridge.heartbeats:
-            self._send_heartbeat(encode_string(bridge.heartbeats.pop(0)))
-        step = self._journal.after_step(time.time_ns())
-        if step:
-            self._telemetry.on_policy_step(step)
-        while bridge.events:
-            self._on_event(bridge.events.pop(0))
+    def _after_step(self, output: Output | None) -> None:
+        if output is None:
+            return
+        for text in output.heartbeats:
+            self._send_heartbeat(encode_string(text))
+        self._journal.on_step(time.time_ns(), output)
+        if output.policy_step:
+            self._telemetry.on_policy_step(output.policy_step)
+        for event in output.events:
+            self._on_event(event)
+        if output.events:
+            self._operator_services.answer_arrivals()
 
     def _on_velocity(self, command: tuple[float, float, float]) -> None:
         self._bridge.on_cmd_vel(command, time.monotonic())
         self._record_velocity(self.arrival(), encode_twist(command))
 
     def _on_joy(self, data: bytes) -> None:
-        joy = cdr.decode(topics.JOY.kind, data)
-        pad = joy["header"]["frame_id"]
-        self._bridge.on_joy(joy["axes"], joy["buttons"], time.monotonic(), pad)
+        self._bridge.on_joy(*decode_joy(data), time.monotonic())
+
+    def _on_map(self, elevation: ElevationMap | InputError) -> None:
+        self.soon(lambda: self._bridge.inputs.on_map(time.monotonic(), elevation))
 
     def _on_watchdog(self, data: bytes) -> None:
-        self._bridge.on_watchdog(decode_string(data), time.monotonic())
+        self._bridge.on_watchdog(decode_string(data))
+
+    def _on_real_bridge(self, _: bytes) -> None:
+        """The two would share services, parameters, maps and odometry."""
+        if not self._bridge.is_shutting_down:
+            raise InputError(
+                "a real robot's bridge runs in this DDS domain and namespace; give the "
+                "simulation another ROS_DOMAIN_ID"
+            )
 
     def _on_bundle(self, data: bytes) -> None:
         self._announced = decode_string(data)
@@ -183,19 +219,23 @@ class BridgeNode(ConfiguredNode[BridgeParameters]):
         if event.name in ("mode", "policy"):
             self._status.on_change(event)
         if event.name == "policy":
-            self.soon(self._show_active_policy)
-        self._operator_services.answer_arrivals()
+            self.beside_loop(self._show_active_policy)
+        is_taking_over = event.name == "mode" and event.message == Mode.TAKING_OVER
+        if is_taking_over and self._inquiry:
+            self._bridge.driver.expect_controllers(self.beside_loop(self._inquiry.ask))
         if event.name == "mode" and event.message == Mode.DAMPING.value:
             self._publish_diagnostics()
             if self._bridge.fault != "shutdown":  # the recorder saves one as it closes
                 self._recorder.save_black_box(self._bridge.fault)
 
     def note(self, level: Level, name: str, message: str) -> None:
-        self._on_event(Event(time.monotonic(), level, name, message))
+        self.soon(
+            partial(self._on_event, Event(time.monotonic(), level, name, message))
+        )
 
     def _show_active_policy(self) -> None:
-        """The parameter follows a switch that was made in another way."""
-        label = self._bridge.controller.sequencer.slots.label()
+        """The parameter follows a switch that was cancelled, or made in another way."""
+        label = self.in_loop(self._bridge.chosen_slots).label()
         if label != self.settings.active_policy:
             self.set_parameters([Parameter("active_policy", value=label)])
 
@@ -216,50 +256,39 @@ class BridgeNode(ConfiguredNode[BridgeParameters]):
         self._report([*self._bridge.diagnostics(time.monotonic()), process])
 
     def _follow_trainer(self) -> None:
-        is_free = not self._is_loading and self._bridge.mode not in ON_POLICY
-        if self._announced and is_free:
-            path = self._announced
+        if self._announced and self._bridge.mode not in ON_POLICY:
+            self.change_parameters({"policy": self._announced})
             self._announced = ""
-            self.set_parameters([Parameter("policy", value=path)])
 
     def retune(self, settings: BridgeParameters, changed: set[str]) -> None:
         bridge = self._bridge
-        if self._is_loading:
-            raise InputError("a policy is being loaded; try again")
-        slots = None
-        if changed & {"policy", "policies"}:  # also to the same path, which may be new
-            slots = self._load(settings)
+        slots = self._new_slots(settings) if changed & {"policy", "policies"} else None
         choice = settings.active_policy if "active_policy" in changed else None
-        bridge.set_parameters(settings, slots, choice)
-        self._connect_inputs()
+        if settings == self.settings and slots is None and choice is None:
+            return
+        self.in_loop(
+            lambda: bridge.set_parameters(time.monotonic(), settings, slots, choice)
+        )
         self._recorder.describe(**describe_run(bridge, self._estimator))
 
-    def _load(self, settings: BridgeParameters) -> list[Slot]:
-        """Read and time bundles in another thread, while this one keeps control."""
+    def _new_slots(self, settings: BridgeParameters) -> list[Slot] | None:
+        """None if the files are those in use. The same path may have a new content."""
+        files = slot_files(settings)
+        if are_loaded(files, self._bridge.slots.walking):
+            return None
         if self._bridge.mode in ON_POLICY:  # reading them would disturb the gait
             raise InputError(
                 "no policy is loaded while the robot walks; call stand first"
             )
-        self._is_loading = True
-        try:
-            with ThreadPoolExecutor(1, initializer=yield_to_loop) as pool:
-                loading = pool.submit(
-                    load_slots, settings, self._loader(load_in_background)
-                )
-                while not loading.done():
-                    self._spin()
-                return loading.result()
-        finally:
-            self._is_loading = False
+        slots = list(map(self._loader(load_in_background), files))
+        self._connect_inputs([slot.policy for slot in slots])
+        return slots
 
     def _spin(self) -> None:
-        if self._stop.received:  # it is seen here, since a load can take seconds
-            self._bridge.shut_down(time.monotonic())
         self._choose_what_wakes()
         self.spin_once(self._bridge.deadline - time.monotonic())
 
     def run(self, stop: StopSignal) -> None:
-        self._stop = stop
         try:
             while not stop.received:
                 self._spin()
@@ -271,9 +300,15 @@ class BridgeNode(ConfiguredNode[BridgeParameters]):
         try:
             self._bridge.shut_down(time.monotonic())
             self._step_now()
-            while not self._bridge.finished(time.monotonic()):
+            while not self._bridge.is_finished(time.monotonic()):
                 self._spin()
+            last = self._bridge.last_messages(time.monotonic())
+            repeat_last(last, self._link.send_commands)
         finally:
+            if self._map_reader:
+                self._map_reader.close()
+            if self._inquiry:
+                self._inquiry.close()
             self._recorder.close()
 
 

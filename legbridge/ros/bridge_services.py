@@ -8,10 +8,10 @@ from functools import partial
 from pathlib import Path
 from typing import Callable
 
+from legbridge.control.bridge import Bridge
 from legbridge.control.modes import Action
 from legbridge.logs.recorder import Recorder
 from legbridge.ros.node import Node, Outcome
-from legbridge.runtime.bridge import Bridge
 
 AWAITED = (Action.STAND, Action.WALK, Action.LIE_DOWN)
 
@@ -32,6 +32,8 @@ class BridgeServices:
         self._waiting: list[tuple[Action, Future[Outcome]]] = []
         for action in Action:
             node.serve(f"~/{action.value}", partial(self._act, action))
+            if bridge.parameters.simulated:  # names that no real robot's bridge has
+                node.serve(f"sim/bridge/{action.value}", partial(self._act, action))
         for action in AWAITED:
             node.serve(
                 f"~/{action.value}_and_wait", partial(self._act_and_wait, action)
@@ -40,11 +42,11 @@ class BridgeServices:
         node.serve("~/stop_recording", lambda: _outcome(recorder.stop()))
 
     def answer_arrivals(self) -> None:
-        """Call after each event of the bridge's."""
+        """Call after each step of the bridge that has events."""
         waiting = self._waiting
         self._waiting = []
         for action, future in waiting:
-            outcome = self._bridge.outcome(action)
+            outcome = self._bridge.outcome(action, time.monotonic())
             if outcome is None:
                 self._waiting.append((action, future))
             else:

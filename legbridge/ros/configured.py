@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 import re
 import sys
+from functools import partial
 from pathlib import Path
 from typing import Any, ClassVar, Generic, Mapping, Sequence, TypeVar
 
@@ -96,10 +97,18 @@ class ConfiguredNode(Node, Generic[T]):
         """Create the node's topics, services and jobs from `settings`."""
 
     def retune(self, settings: T, changed: set[str]) -> None:
-        """Take over the `changed` live parameters, or refuse with `InputError`."""
+        """Take over the `changed` live parameters, or refuse with `InputError`.
+
+        It runs beside the loop, so what touches the loop's objects needs `in_loop`.
+        """
+
+    def change_parameters(self, values: Mapping[str, Any]) -> None:
+        """As a caller of the parameter service would, and as one change."""
+        changes = [Parameter(name, value=value) for name, value in values.items()]
+        self.beside_loop(partial(self.set_parameters_atomically, changes))
 
     def note(self, level: Level, name: str, message: str) -> None:
-        """Report an event of the node's own."""
+        """Report an event of the node's own. Any thread may."""
         self.log.write(level, f"{name}: {message}")
 
     def _as_declared(self, parameters: list[Parameter]) -> list[Parameter]:
@@ -123,9 +132,11 @@ class ConfiguredNode(Node, Generic[T]):
         except LegbridgeError as error:
             self.note(Level.WARN, "parameter", f"change refused: {error}")
             return SetParametersResult(successful=False, reason=str(error))
+        before, after = flatten(self.settings), flatten(settings)
         self.settings = settings
         for name, value in changes.items():
-            self.note(Level.OK, "parameter", f"{name} is now {value}")
+            if after[name] != before[name]:
+                self.note(Level.OK, "parameter", f"{name} is now {value}")
         return SetParametersResult(successful=True)
 
     @classmethod

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import math
+import threading
 import time
-from concurrent.futures import Future
+from concurrent.futures import Future, wait
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any, Callable, Iterator, Sequence, Tuple
+from functools import partial
+from typing import Any, Callable, Iterator, Sequence, Tuple, TypeVar
 
 import rclpy
 import rclpy.node
@@ -18,21 +20,26 @@ from rclpy.publisher import Publisher
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 from std_srvs.srv import Trigger
 
+from legbridge.control.driver import RELEASE_TIME
 from legbridge.errors import InputError
 from legbridge.launching.log_folder import logging_arguments
 from legbridge.launching.signals import StopSignal
 from legbridge.ros import wait_sets
 from legbridge.ros.log import Log
 from legbridge.ros.messages import message_type
+from legbridge.ros.realtime import Job, Worker
 from legbridge.ros.responder import Responder
 from legbridge.ros.topics import Topic
 from legbridge.ros.waiting import ExecutorWaiter, WaitSetWaiter
 from legbridge.wire.cdr import MalformedMessage
+from legbridge.wire.topics import Message
 
+T = TypeVar("T")
 Outcome = Tuple[bool, str]
 """A service's success and message."""
 _LONGEST_WAIT = 0.1  # s; a signal is seen only between waits
 _COMPLAINT_PERIOD = 5.0  # s between warnings about one topic's malformed messages
+_LAST_REPEATS = 5
 _BUSY_TURN = 0.0005  # s; after a longer `react`, chores would run into the next state
 
 
@@ -63,6 +70,15 @@ def ros_context(arguments: Sequence[str] = ()) -> Iterator[Context]:
         context.try_shutdown()
 
 
+def repeat_last(
+    messages: Sequence[Message], send: Callable[[Sequence[Message]], None]
+) -> None:
+    """A node's last messages, of which a best-effort reader may miss some."""
+    for _ in range(_LAST_REPEATS if messages else 0):
+        send(messages)
+        time.sleep(RELEASE_TIME / _LAST_REPEATS)
+
+
 def _reason(error: RuntimeError) -> str:
     """Without the place in rcl's source."""
     return str(error).partition(", at ")[0]
@@ -81,7 +97,10 @@ class _Job:
 
 
 class Node(rclpy.node.Node):
-    """All callbacks and jobs run in the thread that calls `spin_once`."""
+    """Callbacks and jobs run in the loop's thread, which calls `spin_once`.
+
+    The parameter services run beside it, since a request may name hundreds.
+    """
 
     slack = 0.0
     """How long a job may wait for a quiet turn, s. That spares it a wake-up."""
@@ -95,11 +114,13 @@ class Node(rclpy.node.Node):
                 "interface named in CYCLONEDDS_URI is up and that ROS_DOMAIN_ID is at "
                 "most 232"
             ) from None
-        # A slow callback may call `spin_once` while it waits.
         self._group = ReentrantCallbackGroup()
         self.log = Log(self.get_logger().name)
         """Use it in place of rclpy's logger, which waits for terminal and disk."""
         self._responder = Responder(self.log.warning)
+        self._worker = Worker()
+        self._loop_thread = threading.current_thread()
+        self._requests: dict[str, Future[None]] = {}
         self._jobs: list[_Job] = []
         self._chores: list[Callable[[], object]] = []
         self._next_job = 0.0
@@ -156,8 +177,31 @@ class Node(rclpy.node.Node):
         self._next_job = 0.0
 
     def soon(self, work: Callable[[], object]) -> None:
-        """Call `work` once, after the callback that is running has returned."""
+        """Have the loop call `work` once, at its next turn. Any thread may ask."""
         self._chores.append(work)
+
+    def beside_loop(self, work: Callable[[], T]) -> Future[T]:
+        """Have another thread call `work`. An error that it raises ends the loop."""
+        future = self._worker.submit(work)
+        future.add_done_callback(lambda done: self.soon(done.result))
+        return future
+
+    def in_loop(self, work: Callable[[], T]) -> T:
+        """Wait until the loop has called `work`, and return or raise what it does."""
+        if threading.current_thread() is self._loop_thread:
+            return work()
+        job = Job(work)
+        self.soon(job)
+        return job.result.result()
+
+    def _serve(self, service: Any) -> None:
+        if not service.srv_type.__module__.startswith("rcl_interfaces."):
+            self._responder.serve(service)
+            return
+        pending = self._requests.get(service.srv_name)
+        if pending is None or pending.done():
+            serve = partial(self._responder.serve, service)
+            self._requests[service.srv_name] = self.beside_loop(serve)
 
     def wake_only_for(
         self, *subscriptions: Any, poll_period: float = 0.02, use_wait_set: bool = True
@@ -167,9 +211,11 @@ class Node(rclpy.node.Node):
         The node then gets no ROS timers and no replies to its own calls. Call it again
         to wake for others.
         """
-        serve = self._responder.serve
+        serve = self._serve
         kind = wait_sets.AVAILABLE if use_wait_set else None
         if kind and not isinstance(self._waiter, WaitSetWaiter):
+            if self._waiter:
+                self._waiter.close()
             self._waiter = WaitSetWaiter(self, kind, serve, subscriptions, poll_period)
         self._waiter = self._waiter or ExecutorWaiter(self, serve)
         self._waiter.wake_for(subscriptions)
@@ -190,10 +236,17 @@ class Node(rclpy.node.Node):
         """The topic `name` as an absolute one, before remapping."""
         return expand_topic_name(name, self.get_name(), self.get_namespace())
 
+    def resolved_name(self, topic: Topic) -> str:
+        """The absolute name after remapping, which Foxy tells only of an entity."""
+        subscription = self.subscribe(topic, lambda _: None)
+        name: str = subscription.topic_name
+        self.destroy_subscription(subscription)
+        return name
+
     def spin_once(self, timeout: float = _LONGEST_WAIT) -> None:
         """Wait for a message, `timeout` or the next job, and do what is due."""
         if self._waiter is None:
-            self._waiter = ExecutorWaiter(self, self._responder.serve)
+            self._waiter = ExecutorWaiter(self, self._serve)
         self._waiter.wait(min(timeout, self._next_job + self.slack - time.monotonic()))
         woken = time.monotonic()
         self.react()
@@ -224,6 +277,8 @@ class Node(rclpy.node.Node):
         """Called after `run`, even if that raised, while messages can be sent."""
 
     def destroy_node(self) -> None:
+        # A request that is being served must not outlive its service.
+        wait(self._requests.values(), _LONGEST_WAIT)
         self._responder.close()
         self.log.close()
         if self._waiter:

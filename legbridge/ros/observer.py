@@ -10,7 +10,7 @@ from diagnostic_msgs.msg import DiagnosticArray
 from rclpy.context import Context
 from std_srvs.srv import Trigger
 
-from legbridge.control.modes import ON_POLICY, Action, Mode
+from legbridge.control.modes import ARRIVALS, ON_POLICY, Action, Mode
 from legbridge.ros import topics
 from legbridge.ros.node import Node
 from legbridge.ros.velocity_input import VelocityInput
@@ -67,18 +67,21 @@ class Observer(Node):
         self.create_subscription(
             DiagnosticArray, topics.DIAGNOSTICS.name, self._on_diagnostics, 10
         )
-        self._plan: list[tuple[Action, Mode]] = []
-        """What is still to be asked for, each in the mode given."""
+        self._plan: list[tuple[Action, tuple[Mode, ...]]] = []
+        """What is still to be asked for, each in one of the modes given."""
         if command is None:
-            VelocityInput(self, self._on_velocity)
+            VelocityInput(self, self._on_velocity, is_simulated=True)
         else:
-            self._plan = [(Action.STAND, Mode.IDLE), (Action.WALK, Mode.STANDING)]
+            self._plan = [
+                (Action.STAND, (Mode.IDLE,)),
+                (Action.WALK, ARRIVALS[Action.STAND]),
+            ]
             self._callers = {
-                action: self.create_client(Trigger, f"bridge/{action.value}")
+                action: self.create_client(Trigger, f"sim/bridge/{action.value}")
                 for action, _ in self._plan
             }
             self._call: Any = None
-            self._send_velocity = self.publisher(topics.CMD_VEL)
+            self._send_velocity = self.publisher(topics.CMD_VEL.in_simulation())
             self.every(0.05, self._drive)
             self.every(0.2, self._operate)
 
@@ -199,6 +202,6 @@ class Observer(Node):
             self._plan.pop(0)
         if not self._plan:
             return
-        action, mode = self._plan[0]
-        if self._mode == mode.value and self.elapsed > 0.2:
+        action, modes = self._plan[0]
+        if self._mode in modes and self.elapsed > 0.2:
             self._call = self._callers[action].call_async(Trigger.Request())

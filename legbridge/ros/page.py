@@ -9,7 +9,8 @@ from std_srvs.srv import Trigger
 
 from legbridge.control.modes import Action
 from legbridge.ros import topics
-from legbridge.ros.node import Node
+from legbridge.ros.configured import ConfiguredNode
+from legbridge.sim.parameters import SimParameters
 from legbridge.sim.simulated_robot import SimulatedRobot
 from legbridge.sim.view import View
 from legbridge.wire.standard import decode_odometry, decode_string, encode_twist
@@ -18,14 +19,18 @@ _RATE = 25.0  # Hz
 
 
 class Page:
-    def __init__(self, node: Node, simulated: SimulatedRobot, port: int) -> None:
+    def __init__(
+        self, node: ConfiguredNode[SimParameters], simulated: SimulatedRobot
+    ) -> None:
         self._node = node
-        self._view = view = View(simulated, port)
+        self._view = view = View(simulated, node.settings.view_port)
+        is_isolated = node.settings.isolated
+        bridge = "sim/bridge" if is_isolated else "bridge"
         self._estimate = np.zeros(3)
         self._mode = ""
-        self._send_velocity = node.publisher(topics.CMD_VEL)
+        self._send_velocity = node.publisher(topics.CMD_VEL.in_simulation(is_isolated))
         self._clients = {
-            action: node.create_client(Trigger, f"bridge/{action.value}")
+            action: node.create_client(Trigger, f"{bridge}/{action.value}")
             for action in Action
         }
         self._parameters = node.create_client(SetParameters, "bridge/set_parameters")
@@ -61,9 +66,7 @@ class Page:
             request = SetParameters.Request(parameters=[choice.to_parameter_msg()])
             self._parameters.call_async(request)
         while view.terrains:
-            values = view.terrains.popleft().items()
-            changes = [Parameter(name, value=value) for name, value in values]
-            self._node.set_parameters_atomically(changes)
+            self._node.change_parameters(view.terrains.popleft())
 
     def close(self) -> None:
         self._view.close()

@@ -14,8 +14,8 @@ import subprocess
 import sys
 import tempfile
 import time
-from contextlib import suppress
 from pathlib import Path
+from typing import Sequence
 
 import numpy as np
 import onnxruntime
@@ -25,6 +25,7 @@ from legbridge.errors import InputError
 from legbridge.inference.model import OpenedModel, session_options
 from legbridge.inference.model_file import load_model
 from legbridge.policy.loading import Policy, policy_path
+from legbridge.ros.realtime import leave_real_time
 from legbridge.state import RobotState
 
 _LARGE = 2_000_000  # bytes; a smaller bundle opens within about 10 ms
@@ -69,6 +70,21 @@ def timed_slot(policy: Policy, name: str, deadline: float) -> Slot:
     return Slot(policy, needed)
 
 
+def are_loaded(paths: Sequence[str], slots: Sequence[Slot]) -> bool:
+    """Whether the files have the names and the content of the slots' policies."""
+    try:
+        files = [
+            (
+                Path(path).stem,
+                hashlib.sha256(policy_path(path).expanduser().read_bytes()).hexdigest(),
+            )
+            for path in paths
+        ]
+    except OSError:
+        return False
+    return files == [(policy.name, policy.sha256) for policy, _ in slots]
+
+
 def load_in_background(path: str) -> Policy:
     """Do what `Policy.load` does, but never keep other threads waiting for long."""
     policy = load_model(policy_path(path), _build)
@@ -102,9 +118,7 @@ def _unpack_in_another_process(content: bytes, folder: str) -> None:
     bundle.write_bytes(content)
     command = [sys.executable, "-m", __name__, str(bundle)]
     with subprocess.Popen(command, stderr=subprocess.PIPE) as process:
-        with suppress(OSError):  # it must not compete with the control loop
-            os.sched_setscheduler(process.pid, os.SCHED_OTHER, os.sched_param(0))
-            os.setpriority(os.PRIO_PROCESS, process.pid, 10)
+        leave_real_time(process.pid)
         errors = process.communicate()[1].decode(errors="replace").strip()
     if process.returncode:
         raise _unpacking_error(errors.rpartition("\n")[2])

@@ -4,15 +4,18 @@ from __future__ import annotations
 
 import gc
 import os
+import queue
 import sys
 import threading
 import time
+from concurrent.futures import Future
 from contextlib import suppress
-from typing import Any, Callable
+from typing import Any, Callable, Generic, TypeVar
 
 from legbridge.errors import InputError
 
-# How long the recorder's thread may keep the interpreter. Python's default is 5 ms.
+T = TypeVar("T")
+# How long a helper thread may keep the interpreter. Python's default is 5 ms.
 _SWITCH_INTERVAL = 0.0005  # s
 
 
@@ -89,6 +92,13 @@ def yield_to_loop() -> None:
             os.sched_setparam(0, os.sched_param(priority - 1))
 
 
+def leave_real_time(pid: int) -> None:
+    """Keep a process that we have started from competing with the control loop."""
+    with suppress(OSError):
+        os.sched_setscheduler(pid, os.SCHED_OTHER, os.sched_param(0))
+        os.setpriority(os.PRIO_PROCESS, pid, 10)
+
+
 def start_helper(name: str, work: Callable[[], object]) -> threading.Thread:
     """Start a thread that yields to the control loop, and never delays the exit."""
 
@@ -99,6 +109,37 @@ def start_helper(name: str, work: Callable[[], object]) -> threading.Thread:
     thread = threading.Thread(target=run, name=name, daemon=True)
     thread.start()
     return thread
+
+
+class Worker:
+    """Does jobs in order, in a helper thread."""
+
+    def __init__(self) -> None:
+        self._jobs: queue.SimpleQueue[Job[Any]] = queue.SimpleQueue()
+        start_helper("worker", self._run)
+
+    def submit(self, work: Callable[[], T]) -> Future[T]:
+        job = Job(work)
+        self._jobs.put(job)
+        return job.result
+
+    def _run(self) -> None:
+        while True:
+            self._jobs.get()()
+
+
+class Job(Generic[T]):
+    """Work for another thread. Calling it there sets its `result`."""
+
+    def __init__(self, work: Callable[[], T]) -> None:
+        self.result: Future[T] = Future()
+        self._work = work
+
+    def __call__(self) -> None:
+        try:
+            self.result.set_result(self._work())
+        except Exception as error:  # whoever takes the result gets it
+            self.result.set_exception(error)
 
 
 class Collector:

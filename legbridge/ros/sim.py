@@ -25,13 +25,12 @@ from legbridge.sim.parameters import SimParameters
 from legbridge.sim.simulated_robot import SimulatedRobot
 from legbridge.sim.taping import encode_truth
 from legbridge.wire.standard import OdometryEncoder
-from legbridge.wire.topics import Message
+from legbridge.wire.topics import Message, Topic
 
 _TRUTH_RATE = 50.0  # Hz
-_LONGEST_LAG = (
-    0.02  # s; beyond it the simulation runs slow, and never races to catch up
-)
+_LONGEST_LAG = 0.02  # s; beyond it the simulation runs slow, and never catches up
 _OWN_COMMANDS = 200
+_LISTENING_TIME = 0.6  # s, which covers discovery
 
 
 class SimNode(ConfiguredNode[SimParameters]):
@@ -53,6 +52,8 @@ class SimNode(ConfiguredNode[SimParameters]):
     def start(self) -> None:
         settings = self.settings
         self._simulated = SimulatedRobot(robot_of(settings.robot), settings)
+        if not settings.isolated:
+            self._refuse_hardware()
         self._connect_firmware()
         self._send_clock = None
         if settings.publish_clock:
@@ -71,8 +72,27 @@ class SimNode(ConfiguredNode[SimParameters]):
         if settings.view:
             from legbridge.ros.page import Page
 
-            self._page = Page(self, self._simulated, settings.view_port)
+            self._page = Page(self, self._simulated)
         Collector()
+
+    def _refuse_hardware(self) -> None:
+        """Our states would reach its controller, and our commands its motors."""
+        topic = self._simulated.firmware.state_topics[0]
+
+        def refuse(_: bytes) -> None:
+            raise InputError(
+                f"a robot already publishes {self.full_name(topic.name)}; give the "
+                "simulator another ROS_DOMAIN_ID, or start it with 'legbridge sim'"
+            )
+
+        subscription = self.subscribe(topic, refuse)
+        end = time.monotonic() + _LISTENING_TIME
+        while time.monotonic() < end:
+            self.spin_once()
+        self.destroy_subscription(subscription)
+
+    def _on_wire(self, topic: Topic) -> Topic:
+        return topic.in_simulation(self.settings.isolated)
 
     def _connect_firmware(self) -> None:
         firmware = self._simulated.firmware
@@ -82,14 +102,16 @@ class SimNode(ConfiguredNode[SimParameters]):
             *firmware.report_topics,
             *firmware.response_topics,
         )
-        self._send = {topic.name: self.publisher(topic) for topic in outputs}
+        self._send = {
+            topic.name: self.publisher(self._on_wire(topic)) for topic in outputs
+        }
         self._command_topics = {topic.name for topic in firmware.command_topics}
         self._own_commands: deque[Message] = deque(maxlen=_OWN_COMMANDS)
         for topic in firmware.request_topics:
             answer = partial(self._simulated.on_message, topic.name)
-            self.subscribe(topic._replace(lossy=True), answer)
+            self.subscribe(self._on_wire(topic)._replace(lossy=True), answer)
         commands = [
-            self.subscribe(topic, partial(self._on_command, topic.name))
+            self.subscribe(self._on_wire(topic), partial(self._on_command, topic.name))
             for topic in firmware.command_topics
         ]
         self.wake_only_for(*commands)
@@ -116,13 +138,14 @@ class SimNode(ConfiguredNode[SimParameters]):
             self._send_fallen(Bool(data=self._fallen))
         if self._map.get_subscription_count():
             self._send_map_pose(truth)
-            elevation = simulated.mapper.poll(simulated.time, plant)
+            elevation = simulated.poll_map()
             if elevation:
                 made_at = max(stamp - self.settings.map.lag, 0.0)
                 self._map.publish(self._encode_map(elevation, made_at))
 
     def retune(self, settings: SimParameters, changed: set[str]) -> None:
-        self._simulated.set_parameters(settings)
+        if settings != self.settings:
+            self.in_loop(partial(self._simulated.set_parameters, settings))
 
     def run(self, stop: StopSignal) -> None:
         simulated = self._simulated

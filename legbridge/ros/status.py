@@ -6,10 +6,10 @@ import math
 
 from sensor_msgs.msg import BatteryState
 
+from legbridge.control.bridge import Bridge
 from legbridge.events import Event
 from legbridge.ros import topics
 from legbridge.ros.node import Node
-from legbridge.runtime.bridge import Bridge
 from legbridge.wire.standard import encode_string
 
 _MODE_PERIOD = 0.5  # s; it is repeated for subscribers that are not latched
@@ -41,7 +41,7 @@ class StatusTopics:
 
     def _publish_changes(self) -> None:
         bridge = self._bridge
-        names = [policy.name for policy in bridge.controller.sequencer.slots.policies]
+        names = [policy.name for policy in bridge.slots.policies]
         texts = {
             topics.FAULT: bridge.fault,
             topics.ACTIVE_POLICY: bridge.policy.name if bridge.policy else "",
@@ -53,7 +53,7 @@ class StatusTopics:
                 self._senders[topic](encode_string(text))
 
     def _publish_battery(self) -> None:
-        health = self._bridge.controller.health
+        health = self._bridge.guards.health
         is_reported = health.battery is not None or health.voltage is not None
         if not (is_reported and self._battery.get_subscription_count()):
             return

@@ -8,6 +8,7 @@ from typing import Any, Callable
 
 import numpy as np
 
+from legbridge.control.bridge import Bridge
 from legbridge.estimation.odometry import GYRO_STD, TILT_STD
 from legbridge.logs import live
 from legbridge.logs.journal import Journal
@@ -15,7 +16,6 @@ from legbridge.robot.urdf_writer import robot_description
 from legbridge.ros import topics
 from legbridge.ros.node import Node
 from legbridge.rotations import gravity_direction, heading, quaternion_product
-from legbridge.runtime.bridge import Bridge
 from legbridge.state import PolicyStep, RobotState
 from legbridge.wire import cdr
 from legbridge.wire.standard import (
@@ -49,8 +49,7 @@ class Telemetry:
         base = prefix + frames.base
         imu = prefix + frames.imu
         footprint = prefix + frames.footprint
-        bridge.controller.inputs.odom_frame = odom
-        bridge.controller.inputs.footprint_frame = footprint
+        bridge.inputs.name_frames(odom, footprint)
 
         description = robot_description(robot, frames.base, frames.imu)
         node.publisher(topics.DESCRIPTION)(encode_string(description))
@@ -124,7 +123,7 @@ class Telemetry:
         estimate = self._bridge.estimate
         if estimate is None:
             return
-        odometry = self._bridge.controller.odometry
+        odometry = self._bridge.estimation.odometry
         stamp = self._node.stamp()
         pose = (odometry.position, odometry.quaternion)
         covariances = (odometry.pose_covariance, odometry.twist_covariance)

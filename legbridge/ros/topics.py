@@ -2,17 +2,10 @@
 
 from __future__ import annotations
 
-from legbridge.wire.topics import CMD_VEL, TRUTH, Topic
+from legbridge.wire.topics import CMD_VEL, JOY, TRUTH, Topic
 
-__all__ = ["CMD_VEL", "TRUTH", "Topic"]
+__all__ = ["CMD_VEL", "JOY", "TRUTH", "Topic"]
 
-JOY = Topic(
-    "joy",
-    "sensor_msgs/Joy",
-    "Sticks and buttons. `frame_id` tells gamepads apart.",
-    1000,
-    lossy=True,
-)
 ODOM = Topic(
     "odom",
     "nav_msgs/Odometry",

@@ -16,17 +16,32 @@ _KINDS = ("geometry_msgs/Twist", "geometry_msgs/TwistStamped")
 _LOOK_PERIOD = 0.25  # s
 
 
+def _decode(kind: str, data: bytes) -> tuple[float, float, float]:
+    message = cdr.decode(kind, data)
+    twist = message.get("twist", message)
+    return twist["linear"]["x"], twist["linear"]["y"], twist["angular"]["z"]
+
+
 class VelocityInput:
-    """Hands each command to `callback` as vx, vy and the yaw rate."""
+    """Hands each command to `callback` as vx, vy and the yaw rate.
+
+    A simulation's own operators publish under ``sim/``, where no real robot listens.
+    """
 
     def __init__(
-        self, node: Node, callback: Callable[[tuple[float, float, float]], None]
+        self,
+        node: Node,
+        callback: Callable[[tuple[float, float, float]], None],
+        is_simulated: bool,
     ) -> None:
         self._node = node
         self._callback = callback
         self._silent_looks = 0
         self._listen(*_KINDS)
         node.every(_LOOK_PERIOD, self._look)
+        if is_simulated:
+            private = topics.CMD_VEL.in_simulation()
+            node.subscribe(private, lambda data: callback(_decode(private.kind, data)))
 
     def _listen(self, kind: str, other: str) -> None:
         self._kind = kind
@@ -36,11 +51,8 @@ class VelocityInput:
         )
 
     def _receive(self, data: bytes) -> None:
-        message = cdr.decode(self._kind, data)
-        twist = message.get("twist", message)
+        self._callback(_decode(self._kind, data))
         self._silent_looks = 0
-        linear = twist["linear"]
-        self._callback((linear["x"], linear["y"], twist["angular"]["z"]))
 
     def _look(self) -> None:
         self._silent_looks += 1

@@ -145,8 +145,7 @@ class WaitSetWaiter:
         if self._handlers:
             self._polled.wait(0)
             ready = self._polled.ready()
-            # A handler may poll again, which replaces the handlers.
-            for pointer, handler in list(self._handlers.items()):
+            for pointer, handler in self._handlers.items():
                 if pointer in ready:
                     handler()
 

@@ -5,16 +5,18 @@ from __future__ import annotations
 import sys
 import time
 from functools import partial
-from typing import Any, Callable
+from typing import Any, Callable, Sequence
 
 from legbridge.control.watchdog import WatchdogParameters
 from legbridge.launching.signals import StopSignal, leave_launchers_job
 from legbridge.ros import topics
 from legbridge.ros.configured import ConfiguredNode
+from legbridge.ros.node import repeat_last
 from legbridge.ros.realtime import Collector, schedule
 from legbridge.ros.reporting import log_event
 from legbridge.runtime.watchdog import Watchdog
 from legbridge.wire.standard import decode_string, encode_string
+from legbridge.wire.topics import Message
 
 
 class WatchdogNode(ConfiguredNode[WatchdogParameters]):
@@ -31,14 +33,18 @@ class WatchdogNode(ConfiguredNode[WatchdogParameters]):
         self._watchdog = Watchdog(self.settings)
         self._senders: dict[str, Callable[[bytes], None]] = {}
         self._urgent: dict[str, Any] = {}
-        self._send_status = self.publisher(topics.WATCHDOG_STATUS)
+        self._send_status = self._publisher(topics.WATCHDOG_STATUS)
         self._wake_for(topics.HEARTBEAT, self._on_heartbeat)
         for warning in schedule(realtime.priority, realtime.cpus):
             self.log.warning(warning)
         Collector()
 
+    def _publisher(self, topic: topics.Topic) -> Callable[[bytes], None]:
+        return self.publisher(topic.in_simulation(self.settings.simulated))
+
     def _wake_for(self, topic: topics.Topic, callback: Callable[[bytes], None]) -> None:
-        self._urgent[topic.name] = self.subscribe(topic, callback)
+        on_wire = topic.in_simulation(self.settings.simulated)
+        self._urgent[topic.name] = self.subscribe(on_wire, callback)
         use_wait_set = self.settings.realtime.wait_set
         self.wake_only_for(
             *self._urgent.values(), poll_period=0.2, use_wait_set=use_wait_set
@@ -57,17 +63,20 @@ class WatchdogNode(ConfiguredNode[WatchdogParameters]):
             return
         for topic in driver.command_topics:
             if topic.name not in self._senders:
-                self._senders[topic.name] = self.publisher(topic._replace(depth=1))
+                self._senders[topic.name] = self._publisher(topic._replace(depth=1))
         for topic in driver.state_topics if driver.needs_states else ():
             if topic.name not in self._urgent:
                 self._wake_for(topic, partial(self._on_state, topic.name))
+
+    def _send(self, commands: Sequence[Message]) -> None:
+        for topic, data in commands:
+            self._senders[topic](data)
 
     def _step(self) -> None:
         watchdog = self._watchdog
         self.spin_once(watchdog.deadline - time.monotonic())
         self._connect_driver()
-        for topic, data in watchdog.tick(time.monotonic()):
-            self._senders[topic](data)
+        self._send(watchdog.tick(time.monotonic()))
         while watchdog.statuses:
             self._send_status(encode_string(watchdog.statuses.pop(0)))
         while watchdog.events:
@@ -81,6 +90,7 @@ class WatchdogNode(ConfiguredNode[WatchdogParameters]):
         self._watchdog.shut_down(time.monotonic())
         while not self._watchdog.finished(time.monotonic()):
             self._step()
+        repeat_last(self._watchdog.last_messages(time.monotonic()), self._send)
 
 
 main = WatchdogNode.main

@@ -1,17 +1,16 @@
-"""The topics that the loaded policies need, and what their messages do."""
+"""The topics that policies need, and what their messages do."""
 
 from __future__ import annotations
 
 from functools import partial
-from typing import Callable
+from typing import Callable, Iterable
 
 from legbridge.config.parameters import assignments
-from legbridge.control.controller import Controller
+from legbridge.control.bridge import Bridge
 from legbridge.control.height_scan import Place
-from legbridge.drivers.registry import map_decoder
+from legbridge.policy.bundle import BundlePolicy
 from legbridge.rotations import heading
 from legbridge.wire import cdr
-from legbridge.wire.cdr import MalformedMessage
 from legbridge.wire.standard import decode_odometry
 from legbridge.wire.topics import Topic
 
@@ -33,23 +32,23 @@ EXTRA_COMMAND = Topic(
 )
 
 
-def input_topics(controller: Controller) -> dict[Topic, Handler]:
-    parameters = controller.parameters.inputs
+def input_topics(
+    bridge: Bridge, policies: Iterable[BundlePolicy]
+) -> dict[Topic, Handler]:
+    """All but the elevation map, which is too large to be read in the loop."""
+    parameters = bridge.parameters.inputs
     from_terms = assignments("inputs.terms", parameters.terms)
     handlers: dict[Topic, Handler] = {}
-    for policy in controller.sequencer.policies:
+    for policy in policies:
         contract = policy.contract
         for name in contract.external_inputs.keys() - from_terms.keys():
-            handlers[_named(INPUT, name)] = partial(_on_values, controller, name)
+            handlers[_named(INPUT, name)] = partial(_on_values, bridge, name)
         for command in contract.commands:
-            handler = partial(_on_command, controller, command.name)
+            handler = partial(_on_command, bridge, command.name)
             handlers[_named(EXTRA_COMMAND, command.name)] = handler
         if contract.scan_points is not None:
-            kind, _ = map_decoder(parameters)
-            elevation = Topic(parameters.map_topic, kind, "", 1, lossy=True)
             pose = Topic(parameters.pose_topic, "nav_msgs/Odometry", "", 1, lossy=True)
-            handlers[elevation] = partial(_on_map, controller)
-            handlers[pose] = partial(_on_pose, controller)
+            handlers[pose] = partial(_on_pose, bridge)
     return handlers
 
 
@@ -57,25 +56,16 @@ def _named(topic: Topic, name: str) -> Topic:
     return topic._replace(name=topic.name.replace("NAME", name))
 
 
-def _on_values(controller: Controller, name: str, data: bytes, now: float) -> None:
-    controller.inputs.on_values(now, name, cdr.decode(INPUT.kind, data)["data"])
+def _on_values(bridge: Bridge, name: str, data: bytes, now: float) -> None:
+    values = cdr.decode(INPUT.kind, data, views=True)["data"]
+    bridge.inputs.on_values(now, name, values)
 
 
-def _on_command(controller: Controller, name: str, data: bytes, now: float) -> None:
-    value = cdr.decode(EXTRA_COMMAND.kind, data)["data"]
-    controller.extra_commands.on_message(now, name, value)
+def _on_command(bridge: Bridge, name: str, data: bytes, now: float) -> None:
+    bridge.on_extra_command(name, cdr.decode(EXTRA_COMMAND.kind, data)["data"])
 
 
-def _on_map(controller: Controller, data: bytes, now: float) -> None:
-    _, decode = map_decoder(controller.parameters.inputs)
-    try:
-        controller.inputs.on_map(now, decode(data))
-    except MalformedMessage as error:
-        controller.inputs.on_map(now, error)
-
-
-def _on_pose(controller: Controller, data: bytes, now: float) -> None:
+def _on_pose(bridge: Bridge, data: bytes, now: float) -> None:
     motion = decode_odometry(data)
     x, y, z = motion.position.tolist()
-    base = Place(x, y, z, heading(motion.quaternion))
-    controller.inputs.on_pose(now, motion.frame, base)
+    bridge.inputs.on_pose(now, motion.frame, Place(x, y, z, heading(motion.quaternion)))

@@ -9,6 +9,7 @@ from typing import NamedTuple, Sequence
 
 from legbridge.config.parameters import updated
 from legbridge.control.bridge_parameters import BridgeParameters
+from legbridge.control.driver import RELEASE_TIME, Driver
 from legbridge.control.postures import damping
 from legbridge.control.robots_own import filled
 from legbridge.control.watchdog import (
@@ -18,7 +19,6 @@ from legbridge.control.watchdog import (
     Supervisor,
     WatchdogParameters,
 )
-from legbridge.drivers.interface import Driver
 from legbridge.drivers.registry import create_driver
 from legbridge.errors import InputError
 from legbridge.events import Event, Level
@@ -51,6 +51,7 @@ class Watchdog:
         self.finished = supervisor.finished
         self.deadline = -math.inf
         self._due = -math.inf
+        self._damped_at = -math.inf
         self._setups: dict[str, _Setup | None] = {}
 
     @property
@@ -79,13 +80,24 @@ class Watchdog:
         is_damping = self._supervisor.damps(now)
         setup = self._setup()
         if not (is_damping and setup):
-            self.deadline = min(self._supervisor.deadline, now + _LONGEST_SLEEP)
-            return ()
+            released = self.last_messages(now)
+            sleep = 1 / self._parameters.rate if released else _LONGEST_SLEEP
+            self.deadline = min(self._supervisor.deadline, now + sleep)
+            return released
         if now < self._due:
             return ()
         self._due = now + 1 / self._parameters.rate
         self.deadline = self._due
+        self._damped_at = now
         return setup.driver.encode(setup.damping, now)
+
+    def last_messages(self, now: float) -> Sequence[Message]:
+        """Damping that has run its course must leave no torque on."""
+        driver = self.driver
+        has_just_ended = now - self._damped_at < RELEASE_TIME
+        if driver and has_just_ended and self._supervisor.damped_session:
+            return driver.encode_release()
+        return ()
 
     def _setup(self) -> _Setup | None:
         supervisor = self._supervisor

@@ -13,12 +13,12 @@ class TopicInputs:
         self._loop = loop
         self._values = {
             name: named_defaults(policy.contract)[name]
-            for policy in loop.bridge.controller.sequencer.policies
+            for policy in loop.bridge.slots.loaded
             for name in policy.contract.external_inputs
-            if name not in loop.loadout.terms
+            if name not in loop.models.terms
         }
 
     def feed(self) -> None:
-        inputs = self._loop.bridge.controller.inputs
+        inputs = self._loop.bridge.inputs
         for name, values in self._values.items():
             inputs.on_values(self._loop.time, name, values)

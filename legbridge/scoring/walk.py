@@ -109,7 +109,7 @@ class Walk:
 
     def allowed(self, command: Velocity) -> Velocity:
         """`command` as the bridge will limit it."""
-        caps = self.loop.bridge.controller.parameters.limits.velocity
+        caps = self.loop.bridge.resolved.limits.velocity
         return allowed_velocity(command, self._ranges, caps)
 
     def trace(self) -> Trace:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from legbridge.config.parameters import parameter
+from legbridge.robot import LEGS
 
 T = TypeVar("T")
 
@@ -106,6 +107,53 @@ class FaultParameters:
         False,
         "Repeat one state, with its time. The guard stale_state then damps the robot.",
         low=None,
+    )
+    frozen_sensor: str = parameter(
+        "",
+        "A sensor that repeats its last values under new stamps: the IMU, only its "
+        "orientation, all joints, or one leg's. It trips the guard frozen_sensor.",
+        choices=("", "imu", "orientation", "joints", *LEGS),
+        live=True,
+    )
+    silent_sensor: str = parameter(
+        "",
+        "With the joint_state driver, a sensor whose topic stops. That trips the guard "
+        "stale_state.",
+        choices=("", "imu", "joints"),
+        live=True,
+    )
+    deaf_motors: bool = _fault(
+        False,
+        "The motors keep their last command and ignore new ones. That trips the guard "
+        "not_following.",
+        low=None,
+    )
+    deaf_controller: str = parameter(
+        "",
+        "With the joint_state driver, one controller that ignores its topic. The "
+        "takeover or the rise then fails.",
+        choices=("", "position", "velocity", "effort", "kp", "kd"),
+        live=True,
+    )
+    command_skew: float = _fault(
+        0.0,
+        "Largest extra delay of each command topic, so that they overtake each other. "
+        "The robot should move as before.",
+        "s",
+        high=0.1,
+    )
+    lost_remote: bool = _fault(
+        False,
+        "The remote or the gamepad is off. The robot then may not stand up or walk.",
+        low=None,
+    )
+    map_offset: float = _fault(
+        0.0,
+        "How much too high the elevation map has the ground. A large error trips the "
+        "guard input_failed.",
+        "m",
+        -5.0,
+        5.0,
     )
     motor_temperature: int = _fault(
         35,

@@ -21,18 +21,18 @@ class Mapper:
         self._made_at = -math.inf
         self._on_the_way: deque[tuple[float, ElevationMap]] = deque()
 
-    def poll(self, now: float, plant: Plant) -> ElevationMap | None:
-        """The map that is to be published now, if any."""
+    def poll(self, now: float, plant: Plant, offset: float) -> ElevationMap | None:
+        """The map that is to be published now, if any, with an error of `offset`, m."""
         parameters = self._parameters
         if now - self._made_at >= 1 / parameters.rate - 1e-9:
             self._made_at = now
-            self._on_the_way.append((now + parameters.lag, self._survey(plant)))
+            self._on_the_way.append((now + parameters.lag, self._survey(plant, offset)))
         newest = None
         while self._on_the_way and self._on_the_way[0][0] <= now:
             newest = self._on_the_way.popleft()[1]
         return newest
 
-    def _survey(self, plant: Plant) -> ElevationMap:
+    def _survey(self, plant: Plant, offset: float) -> ElevationMap:
         parameters = self._parameters
         terrain = plant.terrain
         resolution = parameters.resolution
@@ -45,6 +45,9 @@ class Mapper:
         cos = math.cos(terrain.slope)
         floor = places[..., 0] * math.tan(terrain.slope)
         heights = floor + terrain.height(places / [cos, 1]) / cos
-        heights += self._rng.normal(0, parameters.noise, heights.shape)
+        if parameters.sight_depth:
+            lowest = plant.foot_positions[:, 2].min() - parameters.sight_depth
+            heights[heights < lowest] = math.nan
+        heights += self._rng.normal(offset, parameters.noise, heights.shape)
         heights[self._rng.random(heights.shape) < parameters.holes] = math.nan
         return ElevationMap(WORLD_FRAME, heights, (origin[0], origin[1]), resolution)

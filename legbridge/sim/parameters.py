@@ -87,6 +87,15 @@ class WorldParameters:
         0.4,
         live=True,
     )
+    harness: float = parameter(
+        0.0,
+        "Height at which a rope holds the trunk; 0 for none. It follows the robot. "
+        "Above the standing height, the feet hang free.",
+        "m",
+        0.0,
+        3.0,
+        live=True,
+    )
 
 
 @dataclass(frozen=True)
@@ -124,6 +133,22 @@ class SensorParameters:
         0.0,
         0.8,
     )
+    imu_yaw: float = parameter(
+        0.0,
+        "How far the IMU is turned about the vertical, beyond what the robot's file "
+        "says. A policy then corrects the wrong way.",
+        "rad",
+        -3.15,
+        3.15,
+    )
+    imu_rate: float = parameter(
+        0.0,
+        "Rate at which the IMU gives new values; 0 for that of the states. With a low "
+        "one, the policy learns late of a stumble.",
+        "Hz",
+        0.0,
+        1000.0,
+    )
     encoder_offset: float = parameter(
         0.0,
         "Largest error of a joint's zero. With a large one the robot limps and veers.",
@@ -135,6 +160,16 @@ class SensorParameters:
         True,
         "Whether a robot with the joint_state driver reports its torques. Without "
         "them, a policy that observes torques may not walk.",
+    )
+    orientation: bool = parameter(
+        True,
+        "Whether the IMU's orientation is filled in. Without it, the bridge refuses to "
+        "stand up.",
+    )
+    arm: bool = parameter(
+        False,
+        "With the joint_state driver, an arm's JointState follows each of the legs' on "
+        "their topic. The robot should walk as before.",
     )
 
 
@@ -187,6 +222,14 @@ class MapParameters:
         "",
         0.0,
         1.0,
+    )
+    sight_depth: float = parameter(
+        0.0,
+        "Ground that is further than this below the lowest foot is unknown; 0 for no "
+        "limit. The robot then stops before a drop.",
+        "m",
+        0.0,
+        5.0,
     )
     lag: float = parameter(
         0.1,
@@ -269,6 +312,11 @@ class SimParameters:
         "s",
         0.0002,
         0.005,
+    )
+    isolated: bool = parameter(
+        False,
+        "Use the driver's topics under sim/, for a bridge with simulated set. Without "
+        "it the simulator stands in for the hardware, and refuses to run beside any.",
     )
     publish_clock: bool = parameter(
         False,

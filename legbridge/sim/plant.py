@@ -8,13 +8,18 @@ from typing import Sequence
 import mujoco
 import numpy as np
 
-from legbridge.robot import LEGS, Robot
+from legbridge.robot import GRAVITY, LEGS, Robot
 from legbridge.sim.motor_law import gear_play, torque_range
 from legbridge.sim.parameters import SimParameters
 from legbridge.sim.robot_model import JOINTS
 from legbridge.sim.scene import PREFIX, build_scene, terrain_of
 
 _CREEP = 0.01  # rad/s, at which a trapped joint gives way to its motor's peak torque
+# The harness is four straps at the hips, from a trolley that follows the robot.
+_STRAP_STRETCH = 0.005  # m, under the robot's weight
+_STRAP_DAMPING = 0.01  # s
+_TROLLEY_DRAG = 1.0  # per second, for a robot that hangs free
+_WINCH_SPEED = 0.2  # m/s
 
 
 class Plant:
@@ -50,6 +55,10 @@ class Plant:
         self._friction = model.dof_damping[self._dq_index]
         self._backlash = parameters.world.backlash
         self._kp = self._kd = self._drive = np.zeros(12)
+        self.harness = parameters.world.harness
+        """The height at which the rope is to hold the base, m. A winch follows it."""
+        self._rope = self.harness
+        self._harness_wrench = data.xfrc_applied[root.bodyid[0]]
         self.play = np.zeros(12)
         """Each motor's angle less its link's, rad."""
         self.set_strength(np.full(12, parameters.world.motor_strength))
@@ -62,6 +71,7 @@ class Plant:
         height = robot.foot_radius - robot.kinematics.feet(pose)[:, 2].min()
         if roll:
             height = robot.standing_height
+        height = max(height, self.harness)
         self._qvel[:] = 0
         self._qpos[self._q_index] = pose
         self._pose[:3] = terrain.rotation @ [0, 0, height + terrain.height(np.zeros(2))]
@@ -107,7 +117,29 @@ class Plant:
             torque = self._drive - self._kp * self.q - self._kd * dq
             self.play = gear_play(self._backlash, torque, self._kp)
             self._ctrl[:] = self.strength * (self._drive - self._kp * self.play)
-        mujoco.mj_step(self.model, self.data, self._substeps)
+        if self._rope or self.harness:
+            self._step_in_harness()
+        else:
+            mujoco.mj_step(self.model, self.data, self._substeps)
+
+    def _step_in_harness(self) -> None:
+        robot = self.robot
+        floor = float(self.terrain.height(np.zeros(2)))
+        stiffness = robot.mass * GRAVITY / 4 / _STRAP_STRETCH
+        reach = _WINCH_SPEED * self.model.opt.timestep
+        for _ in range(self._substeps):
+            self._rope += np.clip(self.harness - self._rope, -reach, reach)
+            rotation = self._rotation
+            arms = robot.hip_positions @ rotation.T
+            velocities = self._twist[:3] + np.cross(rotation @ self._twist[3:], arms)
+            stretch = floor + self._rope - (self._pose[2] + arms[:, 2])
+            pull = stiffness * (stretch - _STRAP_DAMPING * velocities[:, 2])
+            pull = np.where((stretch > 0) & (self._rope > 0), pull.clip(0), 0.0)
+            forces = -_TROLLEY_DRAG / GRAVITY * pull[:, None] * velocities
+            forces[:, 2] = pull
+            self._harness_wrench[:3] = forces.sum(0)
+            self._harness_wrench[3:] = np.cross(arms, forces).sum(0)
+            mujoco.mj_step(self.model, self.data)
 
     def push(self, kick: Sequence[float]) -> None:
         """Add `kick`, m/s in the base frame, to the base's velocity."""

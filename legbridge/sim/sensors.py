@@ -8,8 +8,8 @@ import mujoco
 import numpy as np
 from numpy.typing import ArrayLike
 
-from legbridge.robot import Robot
-from legbridge.rotations import rotation_matrix
+from legbridge.robot import LEGS, Robot
+from legbridge.rotations import quaternion_product, rotation_matrix
 from legbridge.sim.parameters import SensorParameters
 from legbridge.sim.plant import Plant
 from legbridge.state import RobotState
@@ -21,6 +21,8 @@ _GYRO_NOISE = 0.012  # rad/s
 _ACCEL_NOISE = 0.065  # m/s^2
 _FINE_STEP = 1e-3  # of torques and accelerations
 _BATCH = 256  # rows of noise that are drawn at once
+_JOINTS = {leg: slice(3 * i, 3 * i + 3) for i, leg in enumerate(LEGS)}
+_JOINTS["joints"] = slice(12)
 
 
 class Sensors:
@@ -62,9 +64,36 @@ class Sensors:
         half = parameters.imu_tilt / 2
         axis = np.array([math.cos(bearing), math.sin(bearing), 0])
         self._mount = np.array([math.cos(half), *(math.sin(half) * axis)])
-        self._turn = rotation_matrix(self._mount) if half else None
+        yaw = parameters.imu_yaw / 2
+        turn = np.array([math.cos(yaw), 0, 0, math.sin(yaw)])
+        self._mount = quaternion_product(self._mount, turn)
+        self._turn = rotation_matrix(self._mount) if half or yaw else None
+        self._has_orientation = parameters.orientation
+        self._imu_period = 1 / (parameters.imu_rate or math.inf)
+        self._imu_read_at = -math.inf
+        self._last: RobotState | None = None
 
-    def read(self, plant: Plant, time: float) -> RobotState:
+    def read(self, plant: Plant, time: float, frozen: str = "") -> RobotState:
+        """`frozen` names a sensor that repeats its last values."""
+        state = self._measure(plant, time)
+        last = self._last or state
+        if not self._has_orientation:
+            state.quaternion = np.array([1.0, 0.0, 0.0, 0.0])
+        if frozen == "imu" or 0 < time - self._imu_read_at < self._imu_period - 1e-9:
+            state.gyro, state.accel = last.gyro, last.accel
+            state.quaternion = last.quaternion
+        else:
+            self._imu_read_at = time
+        if frozen == "orientation":
+            state.quaternion = last.quaternion
+        elif frozen in _JOINTS:
+            for name in ("q", "dq", "tau"):
+                joints = _JOINTS[frozen]
+                getattr(state, name)[joints] = getattr(last, name)[joints]
+        self._last = state
+        return state
+
+    def _measure(self, plant: Plant, time: float) -> RobotState:
         if not self._errors:
             noise = self._rng.normal(size=(_BATCH, len(self._bias)))
             self._errors = list(self._bias + self._deviations * noise)

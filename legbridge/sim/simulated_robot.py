@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import random
 from contextlib import suppress
+from dataclasses import replace
 from typing import Sequence
 
 import numpy as np
@@ -21,6 +22,7 @@ from legbridge.sim.mapping import Mapper
 from legbridge.sim.parameters import SimParameters
 from legbridge.sim.plant import Plant
 from legbridge.sim.sensors import Sensors
+from legbridge.state import ElevationMap
 from legbridge.wire.cdr import MalformedMessage
 from legbridge.wire.topics import Message
 
@@ -40,14 +42,20 @@ class SimulatedRobot:
         """Commands dropped for a bad CRC, a wrong shape or a non-finite value."""
         self.driver = parameters.driver or robot.driver
         self.firmware: Firmware = _FIRMWARES[self.driver](robot, parameters)
-        self.mapper = Mapper(parameters.map, parameters.seed)
+        self._mapper = Mapper(parameters.map, parameters.seed)
         self._faulty_joints(parameters.faults)
         rng = np.random.default_rng(parameters.seed)
         self._sensors = Sensors(robot, parameters.sensors, rng)
         self._encoder_offsets = self._sensors.encoder_offsets
         self._rng = random.Random(parameters.seed)
         self._states = NetworkLink(self.period, self._rng)
-        self._commands = NetworkLink(self.period, self._rng)
+        # DDS keeps the order within a topic, and not between topics.
+        self._commands = {
+            topic.name: NetworkLink(self.period, self._rng)
+            for topic in self.firmware.command_topics
+        }
+        skews = np.random.default_rng([parameters.seed, 2]).random(len(self._commands))
+        self._skews = dict(zip(self._commands, skews.tolist()))
         self._postures = Postures(robot)
         self._outbox: list[Message] = []
         self._steps = 0
@@ -72,7 +80,8 @@ class SimulatedRobot:
         self.parameters = parameters
         if parameters.faults.push != before.faults.push:
             self._pushed_at = -math.inf
-        if parameters.world != before.world:
+        self.plant.harness = parameters.world.harness
+        if parameters.world != replace(before.world, harness=self.plant.harness):
             self._build(self.plant.q)
 
     def skip(self, duration: float) -> None:
@@ -82,9 +91,10 @@ class SimulatedRobot:
     def on_message(self, topic: str, data: bytes) -> None:
         """A command or a request."""
         faults = self._faults
-        if any(topic == known.name for known in self.firmware.command_topics):
-            delay = self.parameters.joints.delay
-            self._commands.send(self.time, (topic, data), delay, faults)
+        if topic in self._commands:
+            skew = faults.command_skew * self._skews[topic]
+            delay = self.parameters.joints.delay + skew
+            self._commands[topic].send(self.time, (topic, data), delay, faults)
         elif not faults.reboot:
             with suppress(MalformedMessage):
                 self._outbox += self.firmware.answer(topic, data, self.time, self.plant)
@@ -107,8 +117,12 @@ class SimulatedRobot:
         self._advance()
         self._send_state(faults)
         messages += self._states.receive(self.time)
-        messages += self.firmware.reports(self.time, self.plant)
+        messages += self.firmware.reports(self.time, self.plant, faults)
         return messages
+
+    def poll_map(self) -> ElevationMap | None:
+        """The elevation map that is to be published now, if any."""
+        return self._mapper.poll(self.time, self.plant, self._faults.map_offset)
 
     @property
     def _faults(self) -> FaultParameters:
@@ -123,12 +137,15 @@ class SimulatedRobot:
         is_stiff = start in ("standing", "held") if is_first else self._drive.kp.any()
         if pose is None:
             pose = robot.standing_pose if is_stiff else robot.folded_pose
+        slope = self.parameters.world.slope
+        if is_first and start == "held" and slope:  # or it could not have stayed up
+            pose = self._postures.leaning(pose, (math.tan(slope), 0.0))
         self.plant = Plant(robot, self.parameters, pose)
         self._applied_faults = _NO_FAULTS
         self._obeyed: Message | None = None
-        if is_first:
-            standing = Drive.of(self._postures.hold(robot.standing_pose))
-            self._drive = standing if is_stiff else _SLACK
+        if is_first and is_stiff:
+            self.firmware.hold(self._postures.hold(pose))
+            self._drive = Drive.of(self._postures.hold(pose))
         if is_first and start == "fallen":
             self.plant.place(pose, roll=math.pi)
         self._set_drive(self._drive)
@@ -157,7 +174,7 @@ class SimulatedRobot:
         self.time = self._steps * self.period
 
     def _stay_off(self) -> None:
-        self._commands.receive(self.time)
+        self._arrived_commands()
         self._go_slack()
         self._advance()
         self._clock_offset = -self.time
@@ -181,19 +198,25 @@ class SimulatedRobot:
         if faults.rival:
             crouch = self._postures.hold(self.robot.folded_pose, stiffness=0.6)
             others += self.firmware.encode_command(crouch)
-        commands = self._commands.receive(self.time)
+        commands = self._arrived_commands()
+        if faults.deaf_motors:
+            return others
         # Writers that fight take turns, which makes the legs shudder.
         for message in commands + others if self._steps % 2 else others + commands:
-            self._obey(message)
+            self._obey(message, faults)
         timeout = self.parameters.builtin.command_timeout
         if timeout and self._obeyed and self.time - self._obeyed_at > timeout:
             self._go_slack()
         return others
 
-    def _obey(self, message: Message) -> None:
+    def _arrived_commands(self) -> list[Message]:
+        links = self._commands.values()
+        return [message for link in links for message in link.receive(self.time)]
+
+    def _obey(self, message: Message, faults: FaultParameters) -> None:
         if message != self._obeyed:
             try:
-                drive = self.firmware.decode_command(*message)
+                drive = self.firmware.decode_command(*message, faults)
             except MalformedMessage:
                 self.rejected += 1
                 return
@@ -206,8 +229,10 @@ class SimulatedRobot:
 
     def _send_state(self, faults: FaultParameters) -> None:
         if not (faults.frozen and self._state):
-            state = self._sensors.read(self.plant, self.time + self._clock_offset)
+            time = self.time + self._clock_offset
+            state = self._sensors.read(self.plant, time, faults.frozen_sensor)
             if self._happens(faults.nan):
+                state = replace(state, dq=state.dq.copy())
                 state.dq[self._rng.randrange(12)] = math.nan
             self._state = self.firmware.encode_state(state, self.plant, faults)
         growth = (faults.lag_rate or math.inf) * self.period

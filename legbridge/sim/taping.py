@@ -42,7 +42,8 @@ class Tape:
     def on_step(self) -> None:
         loop = self._loop
         time = self._time
-        self._journal.after_step(time)
+        if loop.output:
+            self._journal.on_step(time, loop.output)
         for event in loop.events[self._events :]:
             self._journal.on_event(time, event)
         self._events = len(loop.events)
@@ -68,7 +69,7 @@ class Tape:
         return round(self._loop.time * 1e9)
 
     def _description(self) -> dict[str, Any]:
-        return describe_run(self._loop.bridge, self._loop.loadout.estimator)
+        return describe_run(self._loop.bridge, self._loop.models.estimator)
 
     def _on_message(self, topic: str, data: bytes) -> None:
         if topic in self._journal.messages:

@@ -5,11 +5,15 @@ from __future__ import annotations
 import contextlib
 import io
 from collections import deque
+from http import HTTPStatus
 from typing import Any, Callable, Sequence
+from unittest.mock import patch
+from urllib.parse import urlsplit
 
 import mujoco
 import numpy as np
 import viser
+import websockets.asyncio.server
 
 from legbridge.control.limits import STILL, Velocity
 from legbridge.control.modes import Action
@@ -56,13 +60,34 @@ _ZERO_TIME = 0.3  # s
 _FOLLOWING = 0.15  # share of its way to the robot that the scene goes at each update
 
 
+def _own_pages_only() -> Any:
+    """Any site that the user has open may connect to loopback, and viser obeys all.
+
+    It has no setting for this, so the check goes into the server that it starts.
+    """
+    serve = websockets.asyncio.server.serve
+
+    def serve_checked(*arguments: Any, process_request: Any, **options: Any) -> Any:
+        def check(connection: Any, request: Any) -> Any:
+            host = f"http://{request.headers.get('Host')}"
+            # A site can also point its own name at loopback.
+            is_local = urlsplit(host).hostname in (_HOST, "localhost")
+            if is_local and request.headers.get("Origin", host) == host:
+                return process_request(connection, request)
+            return connection.respond(HTTPStatus.FORBIDDEN, "Open the printed address.")
+
+        return serve(*arguments, process_request=check, **options)
+
+    return patch.object(websockets.asyncio.server, "serve", serve_checked)
+
+
 class View:
     """The page's callbacks run on the server's threads, and only leave notes."""
 
     def __init__(self, simulated: SimulatedRobot, port: int = 8080) -> None:
         self._simulated = simulated
         # viser prints a banner even when it is told to be quiet.
-        with contextlib.redirect_stdout(io.StringIO()):
+        with contextlib.redirect_stdout(io.StringIO()), _own_pages_only():
             self._server = viser.ViserServer(_HOST, port, "legbridge", verbose=False)
         self.url = f"http://{_HOST}:{self._server.get_port()}"
         self.actions: deque[Action] = deque()
@@ -128,7 +153,7 @@ class View:
         self._policy.value = name
 
     def close(self) -> None:
-        with contextlib.redirect_stdout(io.StringIO()):
+        with contextlib.redirect_stdout(io.StringIO()), _own_pages_only():
             self._server.stop()
 
     def _move_robot(self, plant: Plant) -> None:

@@ -10,7 +10,7 @@ import re
 from typing import Callable
 
 from legbridge.control.limits import STILL, Velocity, clamp
-from legbridge.control.modes import Action, Mode
+from legbridge.control.modes import ARRIVALS, Action, Mode
 from legbridge.teleop.pilot import Orders, Sight
 
 HELP = """\
@@ -97,7 +97,7 @@ class KeyPilot:
         status = f"{mode}, speed {self._speed:.1f} m/s"
         if sight.pose is None:
             status = "no odometry: the robot is told to halt"
-        elif sight.mode is Mode.STANDING:
+        elif sight.mode in ARRIVALS[Action.STAND]:
             status += "; press 2 to walk"
         if status == self._status:
             return ""

@@ -6,18 +6,14 @@ import math
 from typing import Generator, Iterator, Sequence
 
 from legbridge.control.limits import STILL
-from legbridge.control.modes import Action, Mode
+from legbridge.control.modes import ARRIVALS, Action, Mode
 from legbridge.errors import InputError
 from legbridge.teleop.pilot import DriveFailure, Orders, Pose, Sight
 from legbridge.teleop.script import ACTIONS, Step
 from legbridge.teleop.steering import Move
 
-_GOALS = {
-    Action.STAND: Mode.STANDING,
-    Action.WALK: Mode.WALKING,
-    Action.LIE_DOWN: Mode.IDLE,
-}
-_RESTING = (Mode.IDLE, Mode.STANDING, Mode.WALKING, Mode.DAMPING, Mode.READY)
+_UPRIGHT = (Mode.STANDING, Mode.BALANCING, Mode.WALKING)
+_RESTING = (*_UPRIGHT, Mode.IDLE, Mode.DAMPING, Mode.READY)
 _REPLY_WITHIN = 5.0  # s
 _RETRY_FOR = 2.0  # s; a bridge that has just started may not have heard its watchdog
 _RETRY_PERIOD = 0.5  # s
@@ -70,12 +66,13 @@ class ScriptPilot:
             yield Orders(note=f"{self._label}: done in {seconds:.1f} s{result}")
 
     def _reach(self, action: Action) -> Iterator[Orders]:
-        if self._sight.mode is _GOALS[action]:
+        # Only the bridge knows whether a robot that it does not hold is lying.
+        if self._sight.mode in ARRIVALS[action] and action is not Action.LIE_DOWN:
             return
         yield from self._ask(action)
         start = self._sight.now
         busy_at = start
-        while self._sight.mode is not _GOALS[action]:
+        while self._sight.mode not in ARRIVALS[action]:
             now = self._sight.now
             mode = self._sight.mode
             if mode not in _RESTING:
@@ -105,7 +102,7 @@ class ScriptPilot:
         end = self._sight.now + seconds
         mode = self._sight.mode
         while self._sight.now < end:
-            self._pose(mode if mode in (Mode.STANDING, Mode.WALKING) else None)
+            self._pose(mode if mode in _UPRIGHT else None)
             yield Orders(STILL)
 
     def _move(self, step: Step) -> Generator[Orders, None, str]:

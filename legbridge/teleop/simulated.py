@@ -46,7 +46,7 @@ def _obey(
     notes = []
     reply = None
     while True:
-        odometry = loop.bridge.controller.odometry
+        odometry = loop.bridge.estimation.odometry
         x, y, _ = odometry.position.tolist()
         pose = Pose(x, y, heading(odometry.quaternion))
         orders = pilot.tick(Sight(loop.time, loop.bridge.mode, pose, reply))

@@ -9,6 +9,8 @@ import struct
 from collections import defaultdict
 from typing import Any, Mapping
 
+import numpy as np
+
 from legbridge.errors import InputError
 from legbridge.wire.definitions import DEFINITIONS, PRIMITIVES, Member
 
@@ -26,8 +28,12 @@ def encode(kind: str, message: Mapping[str, Any]) -> bytes:
     return bytes(Writer(kind, message).buffer)
 
 
-def decode(kind: str, data: bytes) -> dict[str, Any]:
-    """Either byte order is read. Padding, options and trailing bytes are ignored."""
+def decode(kind: str, data: bytes, views: bool = False) -> dict[str, Any]:
+    """Either byte order is read. Padding, options and trailing bytes are ignored.
+
+    With `views`, a sequence of numbers is an array that shares the memory of `data`,
+    so that its length costs nothing.
+    """
     start = bytes(data[:2])
     order = _BYTE_ORDERS.get(start)
     if order is None:
@@ -36,8 +42,8 @@ def decode(kind: str, data: bytes) -> dict[str, Any]:
             "does"
         )
     try:
-        return _Reader(data, order).message(kind)
-    except struct.error:
+        return _Reader(data, order, views).message(kind)
+    except (struct.error, ValueError):
         raise MalformedMessage(
             f"malformed {kind}: cut short at {len(data)} bytes; check that the "
             "sender uses this message type"
@@ -98,8 +104,9 @@ def _blank(kind: str) -> Any:
 
 
 class _Reader:
-    def __init__(self, data: bytes, order: str) -> None:
+    def __init__(self, data: bytes, order: str, views: bool) -> None:
         self._data = data
+        self._views = views
         self._order = order
         self._offset = len(HEADER)
 
@@ -111,6 +118,10 @@ class _Reader:
         count = 1 if length is None else length
         if length == 0:  # a sequence, which begins with its length
             (count,) = self._numbers("I", 1)
+        if length == 0 and kind in PRIMITIVES and self._views:
+            code = PRIMITIVES[kind]
+            start = self._skip(code, count)
+            return np.frombuffer(self._data, self._order + code, count, start)
         if kind in PRIMITIVES:
             values = list(self._numbers(PRIMITIVES[kind], count))
         else:
@@ -125,8 +136,13 @@ class _Reader:
         return self._numbers("s", size)[0].rstrip(b"\0").decode(errors="replace")
 
     def _numbers(self, code: str, count: int) -> tuple[Any, ...]:
+        start = self._skip(code, count)
+        return struct.unpack_from(f"{self._order}{count}{code}", self._data, start)
+
+    def _skip(self, code: str, count: int) -> int:
+        """Move past some numbers, and return where they start."""
         size = struct.calcsize(code)
         padding = (len(HEADER) - self._offset) % size if count else 0
         start = self._offset + padding
         self._offset = start + count * size
-        return struct.unpack_from(f"{self._order}{count}{code}", self._data, start)
+        return start

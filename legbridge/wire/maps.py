@@ -6,7 +6,6 @@ Its first cell is at the largest x and y, and both indices wrap around a moving 
 from __future__ import annotations
 
 import math
-from typing import Sequence
 
 import numpy as np
 
@@ -18,19 +17,19 @@ GRID_MAP = "grid_map_msgs/GridMap"
 
 
 def checked_map(
-    kind: str, values: Sequence[float], shape: tuple[int, int], resolution: float
+    kind: str, values: np.ndarray, shape: tuple[int, int], resolution: float
 ) -> np.ndarray:
-    if not values or len(values) != shape[0] * shape[1]:
+    if not len(values) or len(values) != shape[0] * shape[1]:
         raise MalformedMessage(
             f"the {kind} has {len(values)} values for {shape[0]} by {shape[1]} cells"
         )
     if not 0 < resolution < math.inf:
         raise MalformedMessage(f"the {kind} has the resolution {resolution}")
-    return np.array(values).reshape(shape)
+    return values.reshape(shape)
 
 
 def decode_grid_map(data: bytes, layer: str) -> ElevationMap:
-    message = cdr.decode(GRID_MAP, data)
+    message = cdr.decode(GRID_MAP, data, views=True)
     layers = dict(zip(message["layers"], message["data"]))
     if layer not in layers:
         raise MalformedMessage(

@@ -181,6 +181,12 @@ def encode_twist(command: Sequence[float]) -> bytes:
     return cdr.HEADER + _TWIST.pack(*command)
 
 
+def decode_joy(data: bytes) -> tuple[list[float], list[int], str]:
+    """sensor_msgs/Joy as its axes, its buttons and the frame that names the gamepad."""
+    joy = cdr.decode("sensor_msgs/Joy", data)
+    return joy["axes"], joy["buttons"], joy["header"]["frame_id"]
+
+
 def encode_diagnostics(time: float, source: str, statuses: Sequence[Status]) -> bytes:
     """diagnostic_msgs/DiagnosticArray. Each status is named ``source: name``."""
 

@@ -21,6 +21,13 @@ class Topic(NamedTuple):
 
     Our own writers are always reliable.
     """
+    is_shared: bool = False
+    """Whether it may also carry messages that are not for us."""
+
+    def in_simulation(self, is_simulated: bool = True) -> Topic:
+        """Under ``sim/``, where no hardware reads or writes."""
+        name = f"sim/{self.name.lstrip('/')}" if is_simulated else self.name
+        return self._replace(name=name)
 
 
 CMD_VEL = Topic(
@@ -28,6 +35,13 @@ CMD_VEL = Topic(
     "geometry_msgs/Twist",
     "Velocity in the base frame. TwistStamped works too.",
     1,
+    lossy=True,
+)
+JOY = Topic(
+    "joy",
+    "sensor_msgs/Joy",
+    "Sticks and buttons. `frame_id` tells gamepads apart.",
+    1000,
     lossy=True,
 )
 TRUTH = Topic(

@@ -250,7 +250,7 @@ def test_scans_commands_topics_and_users_terms_all_reach_the_policy(tmp_path):
     runner = Runner(subject(path, **bridge))
     walk = runner.prepare(jobs.on_stairs(0.15, 0, runner.robot))
     assert walk.play([Segment(0.5, (0.0, 0.0, 0.0))])
-    below, ahead, *others = walk.loop.bridge.policy_step.observation
+    below, ahead, *others = walk.loop.bridge.policy.observation
     assert below - ahead == pytest.approx(0.15, abs=0.03)
     assert others == pytest.approx([0.25, 7, 3])
     assert runner.topic_inputs() == ["camera"]

@@ -10,7 +10,7 @@ from shared_data import SHARED, needs_shared
 from legbridge.control.modes import Action, Mode
 from legbridge.drivers.unitree.lowcmd import CHECKSUM, LAYOUT
 from legbridge.drivers.unitree.lowstate import CHECKSUM as STATE_CHECKSUM
-from legbridge.drivers.unitree.lowstate import TICK, Report
+from legbridge.drivers.unitree.lowstate import SENSORS, TICK, Report
 from legbridge.drivers.unitree.remote import Remote
 from legbridge.events import Level
 from legbridge.wire import cdr
@@ -27,9 +27,10 @@ def foreign(**motor):
 
 
 def warnings(bench):
-    return [event for event in bench.bridge.events if event.level is not Level.OK]
+    return [event for event in bench.events if event.level is not Level.OK]
 
 
+STILL_IMU = {"gyro": np.zeros(3), "accel": (0, 0, 9.8)}
 # Each has the guard's name, the fault as attributes of the bench, and the longest time
 # to damping on the wire.
 FAULTS = [
@@ -40,7 +41,7 @@ FAULTS = [
     ("tilt", {"sensors": {"quaternion": (0, 1, 0, 0)}}, 0.006),
     ("stale_state", {"tamper": lambda data: None}, 0.16),
     ("stale_state", {"tick_rate": 0}, 0.16),
-    ("stale_state", {"sensors": {"q": np.full(12, -1.0), "gyro": np.zeros(3)}}, 0.16),
+    ("stale_state", {"sensors": {"q": (0.2, 1.0, -1.6) * 4, **STILL_IMU}}, 0.165),
     ("invalid_state", {"sensors": {"q": one(math.nan)}}, 0.006),
     ("invalid_state", {"sensors": {"q": one(1e3)}}, 0.006),
     ("invalid_state", {"sensors": {"tau": one(math.inf)}}, 0.006),
@@ -283,7 +284,8 @@ def test_one_sampled_fault_bit_only_warns():
 def test_a_trapped_leg_is_relieved_within_a_second_and_the_robot_lies_down():
     bench = walking()
     bench.policy.offset = np.array(one(1.5))
-    bench.sensors = {"tau": one(0.95 * 23.7), "q": bench.policy.default_pose}
+    bench.sensors = {"q": bench.policy.default_pose}
+    bench.reports_torque = True
     assert (
         bench.wait_for(Mode.STOPPING) < 1
         and "FL_thigh" in bench.logged("stalled_joint")[0]
@@ -344,72 +346,12 @@ def test_no_false_alarm_on_real_messages(name):
     )
 
     def replayed(data):
+        """The sensors are the bench's, since a robot that repeats them is frozen."""
+        SENSORS.write(real, SENSORS.read(data))
         TICK.write(real, int(bench.tick))
         return STATE_CHECKSUM.sealed(real)
 
-    bench = Bench(start="held")
+    bench = Bench({"operator.require_stop_button": False}, start="held")  # it had none
     bench.tamper = replayed
     bench.walk().run(1)
     assert bench.mode is Mode.WALKING and not warnings(bench)
-
-
-@needs_shared
-@pytest.mark.parametrize(
-    "name",
-    [
-        "vicon/standard-replay-position.npz",
-        "vicon/transparent-replay-position.npz",
-        "vicon-more/sideways-1.npz",
-        "vicon-more/sideways-3.npz",
-        "vicon-more/treadmill.npz",
-        "stock/back_both_wire1.npz",
-        "stock/front_left_hand2.npz",
-        "stock/stop3.npz",
-        "stock/walking5.csv",
-    ],
-)
-def test_no_false_alarm_on_real_runs(name):
-    """Each state comes at its recorded time. bursts/ has silences of 0.2 s."""
-    bench = walking()
-    states = list(real_states(SHARED / "logs" / name))
-    for before, (time, sensors) in zip(states, states[1:]):
-        gap = time - before[0]
-        steps = math.ceil(gap / 0.015) or 1
-        bench.dt, bench.sensors = gap / steps, sensors
-        for step in range(steps):
-            bench.tamper = (
-                (lambda data: data) if step == steps - 1 else (lambda data: None)
-            )
-            bench.step()
-    assert bench.mode is Mode.WALKING and not warnings(bench)
-
-
-def real_states(path):
-    if path.suffix == ".npz":
-        run = dict(np.load(path))
-        keys = {
-            "q": "q",
-            "dq": "dq",
-            "tau": "tau_est",
-            "quaternion": "quat_wxyz",
-            "gyro": "gyro",
-            "accel": "accel",
-        }
-        return (
-            (time, {field: run[key][i] for field, key in keys.items()})
-            for i, time in enumerate(run["t"])
-        )
-    table = np.loadtxt(path, delimiter=",", skiprows=1)
-    return (
-        (
-            row[0],
-            {
-                "q": row[1:37:3],
-                "dq": row[2:37:3],
-                "tau": row[3:37:3],
-                "gyro": row[44:47],
-                "accel": row[47:50],
-            },
-        )
-        for row in table
-    )

@@ -32,7 +32,7 @@ class Fed(Bench):
 
     def step(self):
         if self.feed:
-            self.feed(self.bridge.controller.inputs, self.now)
+            self.feed(self.bridge.inputs, self.now)
         super().step()
 
 
@@ -50,9 +50,7 @@ def test_an_extra_command_is_held_to_its_range_and_rate():
     bench.set({"commands": ["body_height=0.5"]})
     bench.run(0.2)
     assert policy.inputs["body_height"] == pytest.approx(0.04, abs=0.005)
-    bench.bridge.controller.extra_commands.on_message(
-        bench.now, "body_height", math.nan
-    )
+    bench.bridge.on_extra_command("body_height", math.nan)
     bench.run(0.5)
     assert policy.inputs["body_height"] == 0.1
     with pytest.raises(InputError, match="nearest valid name is 'body_height'"):

@@ -153,9 +153,11 @@ def test_the_policy_changes_smoothly_while_standing_and_never_while_walking():
     for action in (Action.WALK, Action.STAND):
         bench.act(action)
         with pytest.raises(InputError, match="while the robot walks"):
-            bench.bridge.set_parameters(bench.bridge.parameters, [Slot(other)])
+            bench.bridge.set_parameters(
+                bench.now, bench.bridge.parameters, [Slot(other)]
+            )
     bench.wait_for(Mode.STANDING)
-    bench.bridge.set_parameters(bench.bridge.parameters, [Slot(other)])
+    bench.bridge.set_parameters(bench.now, bench.bridge.parameters, [Slot(other)])
     bench.run(1)
     assert bench.last.q == pytest.approx(other.default_pose, abs=1e-6)
     bench.act(Action.WALK)
@@ -180,22 +182,14 @@ def test_commands_go_out_at_their_rate_and_the_policy_at_its_own(rate, state_rat
     assert len(bench.policy.commands) - steps == 25
 
 
-def test_the_estimator_sees_each_state_once_and_delays_a_command_only_after_a_gap():
+def test_the_estimator_sees_each_state_once_and_before_its_command():
     bench = walking(dt=0.002)
     times = bench.estimator.times
-    ages = []
-    encode = bench.bridge.driver.encode
-
-    def note_age(command, now):
-        ages.append(bench.bridge.state.time - times[-1])
-        return encode(command, now)
-
-    bench.bridge.driver.encode = note_age
     count = len(times)
     for bench.dt in (0.002, 0.002, 0.01, 0.002):
         bench.step()
+        assert times[-1] == bench.bridge.state.time
     assert len(set(times[count:])) == len(times) - count == 4
-    assert ages == pytest.approx([0.002, 0.002, 0, 0.002], abs=1e-3)
 
 
 @pytest.mark.parametrize("role", ["shadow", "passive"])
@@ -226,16 +220,16 @@ def test_shutting_down_damps_at_once_and_until_the_robot_has_sunk():
     for one in (bench, idle):
         one.bridge.shut_down(one.now)
         one.step()
-    assert idle.bridge.finished(idle.now) and not idle.sent
+    assert idle.bridge.is_finished(idle.now) and not idle.sent
     assert is_damping(bench.last) and not bench.act(Action.RESET).success
     bench.run(2)
-    assert not bench.bridge.finished(bench.now)
+    assert not bench.bridge.is_finished(bench.now)
     bench.sensors = {"q": GO2.folded_pose, "dq": np.ones(12)}
     bench.step()
-    assert not bench.bridge.finished(bench.now)
+    assert not bench.bridge.is_finished(bench.now)
     del bench.sensors["dq"]
     bench.step()
-    assert bench.bridge.finished(bench.now)
+    assert bench.bridge.is_finished(bench.now)
 
 
 @pytest.mark.parametrize(
@@ -246,9 +240,9 @@ def test_shutting_down_ends_even_if_the_robot_is_never_seen_to_lie(fault, durati
     vars(bench).update(fault)
     bench.bridge.shut_down(bench.now)
     bench.run(duration - 0.1)
-    assert not bench.bridge.finished(bench.now)
+    assert not bench.bridge.is_finished(bench.now)
     bench.run(0.2)
-    assert bench.bridge.finished(bench.now)
+    assert bench.bridge.is_finished(bench.now)
 
 
 def test_walking_leaves_the_garbage_collector_nothing_to_do():

@@ -12,7 +12,7 @@ def push_joy(bench, duration, axes=(), held=(), pads=("",)):
     for _ in range(round(duration / 0.04)):
         for pad in pads:
             bench.bridge.on_joy(
-                axes, [int(i in held) for i in range(11)], bench.now, pad
+                axes, [int(i in held) for i in range(11)], pad, bench.now
             )
         bench.run(0.04)
 
@@ -109,6 +109,9 @@ def test_a_lost_remote_ends_the_walk_whoever_drives():
     bench.remote = None
     assert bench.wait_for(Mode.STOPPING) < 0.55 and bench.logged("remote_lost")
     bench.wait_for(Mode.STANDING)
+    assert "no_stop_button" in bench.act(Action.WALK).message
+    bench.remote = Remote()
+    bench.step()
     assert bench.act(Action.WALK).success
     bench.run(1)
     assert bench.bridge.command == (0.5, 0, 0)
@@ -126,9 +129,10 @@ def test_a_chord_in_a_gamepads_first_message_does_not_arm_but_its_stop_counts():
 
 
 def test_losing_the_gamepad_with_the_only_stop_button_ends_the_walk():
-    bench = walking()
-    bench.cmd_vel = (0.5, 0, 0)
+    bench = Bench(start="held").stand()
+    bench.remote, bench.cmd_vel = None, (0.5, 0, 0)
     push_joy(bench, 1, pads=("one", "two"))
+    assert bench.act(Action.WALK).success
     push_joy(bench, 1, pads=("two",))
     assert bench.mode is Mode.WALKING
     assert bench.wait_for(Mode.STOPPING) < 0.55 and bench.logged("joy_lost")
@@ -154,3 +158,29 @@ def test_a_lost_remotes_sticks_are_ignored_but_its_stop_is_not():
     assert bench.wait_for(Mode.STOPPING) < 0.6 and bench.bridge.command == (0, 0, 0)
     bench.press("L2", "B")
     assert bench.mode is Mode.DAMPING
+
+
+@pytest.mark.parametrize("is_required", [True, False])
+def test_with_no_stop_button_the_robot_is_left_alone_unless_that_is_allowed(
+    is_required,
+):
+    bench = Bench({} if is_required else {"operator.require_stop_button": False})
+    bench.remote = None
+    bench.run(0.6)
+    if is_required:
+        assert "no stop button" in bench.act(Action.STAND).message
+        bench.run(1)
+        assert (bench.sent, bench.requests) == ([], [])
+    else:
+        bench.walk().run(1)
+        assert bench.mode is Mode.WALKING
+
+
+def test_a_gamepad_that_was_heard_only_once_is_no_stop_button_for_a_walk():
+    bench = Bench(start="held").stand()
+    bench.remote = None
+    bench.run(0.6)
+    push_joy(bench, 0.04)
+    assert bench.act(Action.WALK).success
+    assert bench.wait_for(Mode.STOPPING) < 0.55
+    assert bench.logged("no_stop_button")

@@ -196,7 +196,9 @@ def test_no_random_session_finds_a_forbidden_command():
         modes = bench.logged("mode")
         seen.update(zip(modes, modes[1:]))
         stiff += bench.stiff_commands
-    assert {mode for _, mode in seen} == {mode.value for mode in Mode} and stiff > 2000
+    # The bench has no ground to balance on.
+    assert {mode for _, mode in seen} == {*Mode} - {Mode.BALANCING}
+    assert stiff > 2000
     assert seen >= {
         ("walking", "standing"),
         ("getting_up", "rising"),

@@ -44,8 +44,8 @@ def test_joy_and_the_parameter_choose_by_direction_name_and_number():
     first, second = two_policies()
     bench = Bench(policies=[first, second], start="held").stand()
     for axis, expected in ((-1, second), (0, second)):
-        bench.bridge.on_joy([0] * 8, [0] * 8, bench.now)
-        bench.bridge.on_joy([0] * 6 + [axis, 0], [0] * 5 + [1, 0, 0], bench.now)
+        bench.bridge.on_joy([0] * 8, [0] * 8, "", bench.now)
+        bench.bridge.on_joy([0] * 6 + [axis, 0], [0] * 5 + [1, 0, 0], "", bench.now)
         assert bench.bridge.policy is expected
     for choice, expected in (("scripted", first), (1, second)):
         bench.set({"active_policy": choice})
@@ -64,7 +64,7 @@ def test_a_switch_that_is_not_safe_is_refused_with_its_reason(obstacle):
     if obstacle == "leans":
         bench.sensors["quaternion"] = quaternion_from_angles(*np.array([0, 0.5, 0]))
     elif obstacle == "under way":
-        bench.bridge.choose_policy("third")
+        bench.bridge.choose_policy("third", bench.now)
     elif obstacle == "stopping":
         bench.act(Action.STAND)
     bench.step()
@@ -85,29 +85,29 @@ def test_a_policy_that_fails_while_it_warms_up_never_reaches_the_motors():
 
 
 def test_two_slow_policies_are_not_run_side_by_side():
-    slots = Slots(GO2, [Slot(policy, 0.008) for policy in two_policies()])
+    slots = Slots.checked(GO2, [Slot(policy, 0.008) for policy in two_policies()])
     assert not slots.can_run_beside(1, deadline=0.02)
-    slots = Slots(GO2, [Slot(policy, 0.001) for policy in two_policies()])
+    slots = Slots.checked(GO2, [Slot(policy, 0.001) for policy in two_policies()])
     assert slots.can_run_beside(1, deadline=0.02)
 
 
 def test_a_slot_refuses_another_robots_policy_and_a_get_up_policy():
     with pytest.raises(InputError, match="is for the robot go2, not b2"):
-        Slots(Robot.load("b2"), [Slot(ScriptedPolicy())])
+        Slots.checked(Robot.load("b2"), [Slot(ScriptedPolicy())])
     with pytest.raises(InputError, match="give it as get_up_policy"):
-        Slots(GO2, [Slot(ScriptedPolicy(purpose="get-up"))])
+        Slots.checked(GO2, [Slot(ScriptedPolicy(purpose="get-up"))])
 
 
 def test_an_awaited_action_ends_with_its_arrival_or_with_the_reason():
     bench = Bench(start="held")
     bench.act(Action.STAND)
-    assert bench.bridge.outcome(Action.STAND) is None
+    assert bench.bridge.outcome(Action.STAND, bench.now) is None
     bench.wait_for(Mode.STANDING)
-    assert bench.bridge.outcome(Action.STAND).success
+    assert bench.bridge.outcome(Action.STAND, bench.now).success
     bench.act(Action.LIE_DOWN)
-    assert bench.bridge.outcome(Action.LIE_DOWN) is None
+    assert bench.bridge.outcome(Action.LIE_DOWN, bench.now) is None
     bench.health = Report(motor_faults=(4,) * 12)
     bench.wait_for(Mode.DAMPING)
-    success, message = bench.bridge.outcome(Action.LIE_DOWN)
+    success, message = bench.bridge.outcome(Action.LIE_DOWN, bench.now)
     assert not success
     assert "fault bits" in message

@@ -1,4 +1,5 @@
 import dataclasses
+import itertools
 import math
 
 import numpy as np
@@ -17,6 +18,7 @@ from legbridge.wire import cdr
 from legbridge.wire.cdr import MalformedMessage
 
 NAMES = ["gripper", *(name[:-6] for name in reversed(GO2.joint_names))]
+HELD = {"driver": "joint_state", "builtin.start": "held"}
 COUNTING = [99.0, *range(11, -1, -1)]
 
 
@@ -90,18 +92,65 @@ def test_messages_that_cannot_serve_say_why():
     assert reader.on_joint_state(joints(1.0, name=["elbow"])) is None
 
 
-def test_commands_follow_the_controllers_order_and_drop_stiffness_first():
-    changes = {"driver": "joint_state", "joint_state.command_joints": NAMES[1:]}
-    driver = create_driver(GO2, updated(BridgeParameters(), changes))
-    stiff = driver.encode(MotorCommand(np.arange(12.0), np.ones(12), np.ones(12)), 0.0)
+def published(driver, command, now):
+    """By interface, as an independent decoder reads them."""
     store = get_typestore(Stores.ROS2_JAZZY)
-    topic, data = stiff[0]
-    message = store.deserialize_cdr(data, "std_msgs/msg/Float64MultiArray")
-    assert topic == "position_controller/commands"
-    assert message.data.tolist() == COUNTING[1:]
-    assert not any(driver.is_other_writer(*message) for message in stiff)
-    damping = driver.encode(MotorCommand(np.zeros(12), np.zeros(12), np.ones(12)), 0.0)
-    assert stiff[-1][0] == damping[0][0] == "kp_controller/commands"
+    return {
+        topic.partition("_")[0]: store.deserialize_cdr(
+            data, "std_msgs/msg/Float64MultiArray"
+        ).data
+        for topic, data in driver.encode(command, now)
+    }
+
+
+def joint_state_driver(**settings):
+    changes = {f"joint_state.{name}": value for name, value in settings.items()}
+    parameters = updated(BridgeParameters(), {"driver": "joint_state", **changes})
+    return create_driver(GO2, parameters)
+
+
+def test_commands_follow_the_controllers_order():
+    driver = joint_state_driver(command_joints=NAMES[1:])
+    stiff = MotorCommand(np.arange(12.0), np.ones(12), np.ones(12))
+    assert published(driver, stiff, 0.0)["position"].tolist() == COUNTING[1:]
+    assert not any(driver.is_other_writer(*one) for one in driver.encode(stiff, 1.0))
+
+
+def test_no_mix_of_an_old_and_a_new_command_is_violent():
+    """A standing robot is damped and caught again. Any topic may be 20 ms late."""
+    driver = joint_state_driver()
+    pose = GO2.standing_pose
+    damping = MotorCommand(GO2.folded_pose, np.zeros(12), np.full(12, 3.0))
+    holding = MotorCommand(pose, np.full(12, 60.0), np.full(12, 3.0))
+    held = [{"position": np.zeros(12), "kp": np.zeros(12)}]
+    for step, command in enumerate(([damping] * 30 + [holding] * 30) * 2):
+        held.append({**held[-1], **published(driver, command, 0.002 * step)})
+        for first, second in itertools.product(held[-11:], repeat=2):
+            assert np.abs(first["kp"] * (second["position"] - pose)).max() < 1
+    assert held[-1]["kp"].tolist() == [60.0] * 12
+
+
+@pytest.mark.parametrize("interface", ["gains", "torque"])
+def test_the_damping_of_another_watchdog_is_no_rival_and_a_stiff_command_is(interface):
+    ours, theirs = (joint_state_driver(interface=interface) for _ in range(2))
+    theirs.receive("joint_states", joints(1.0), 0.0)
+    stiff = MotorCommand(GO2.standing_pose, np.full(12, 60.0), np.full(12, 3.0))
+    ours.encode(dataclasses.replace(stiff, kp=np.full(12, 50.0)), 0.0)
+    damping = dataclasses.replace(stiff, kp=np.zeros(12))
+    if interface == "torque":
+        assert published(theirs, damping, 0.0)["effort"][3] == -9.0
+    assert not any(ours.is_other_writer(*one) for one in theirs.encode(damping, 0.0))
+    rival = dataclasses.replace(stiff, q=GO2.folded_pose)
+    assert any(ours.is_other_writer(*one) for one in theirs.encode(rival, 0.0))
+
+
+def test_an_arms_messages_on_the_same_topic_cost_no_states():
+    sim = Simulation(sim={**HELD, "sensors.arm": True})
+    sim.walk((0.5, 0, 0))
+    assert "loop" in sim.diagnostics  # the rates count from here
+    sim.run(1.0)
+    assert sim.diagnostics["loop"].values["state rate (Hz)"] == "500"
+    assert sim.true_velocity[0] == pytest.approx(0.5, abs=0.12)
 
 
 @pytest.mark.parametrize("interface", ["gains", "torque"])

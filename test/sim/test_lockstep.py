@@ -133,7 +133,7 @@ def test_damping_at_exit_lasts_until_the_robot_is_down():
     loop = make({"builtin.start": "held"})
     assert loop.stand_up()
     loop.bridge.shut_down(loop.time)
-    while not loop.bridge.finished(loop.time):
+    while not loop.bridge.is_finished(loop.time):
         loop.step()
     assert (
         loop.simulated.plant.height < 0.12

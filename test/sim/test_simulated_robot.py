@@ -187,8 +187,8 @@ def test_jitter_bunches_states_and_keeps_their_order():
 
 def test_a_rival_a_push_and_the_remote_can_be_set_while_it_runs():
     robot = make()
-    robot.firmware.remote = Remote(frozenset({"Start"}), ly=0.5)
-    assert LowState(run(robot, 0.3)[-1]).remote == robot.firmware.remote
+    robot.firmware.buttons = frozenset({"Start"})
+    assert LowState(run(robot, 0.3)[-1]).remote == Remote(frozenset({"Start"}))
     robot.set_parameters(
         updated(robot.parameters, {"faults.push": [0, 1, 0], "faults.rival": True})
     )

@@ -32,7 +32,7 @@ def fly(script, meddle=lambda loop, sight: sight, **changes):
     notes = []
     while True:
         loop.run(0.02)
-        odometry = loop.bridge.controller.odometry
+        odometry = loop.bridge.estimation.odometry
         pose = Pose(*odometry.position[:2], heading(odometry.quaternion))
         sight = Sight(loop.time, loop.bridge.mode, pose, reply)
         orders = pilot.tick(meddle(loop, sight))

@@ -21,11 +21,22 @@ INTERFACES = {
     "torque": ("effort",),
 }
 _PREFIX = cdr.encode(KIND, {"data": [0.0] * 12})[: -12 * 8]
+# Controllers read only the values, so the layout is free to carry a mark.
+_HARMLESS = {"dim": [{"label": "legbridge damping", "size": 12, "stride": 12}]}
+HARMLESS_PREFIX = cdr.encode(KIND, {"layout": _HARMLESS, "data": [0.0] * 12})[: -12 * 8]
+"""How efforts begin that only damp. Another bridge or watchdog may have sent them."""
 
 
 def state_topics(parameters: JointStateParameters) -> tuple[Topic, Topic]:
     return (
-        Topic(parameters.joints_topic, JOINT_STATE, "The joints.", 16, lossy=True),
+        Topic(
+            parameters.joints_topic,
+            JOINT_STATE,
+            "The joints.",
+            16,
+            lossy=True,
+            is_shared=True,
+        ),
         Topic(
             parameters.imu_topic, IMU, "The IMU, along its own axes.", 16, lossy=True
         ),
@@ -53,8 +64,8 @@ def command_order(robot: Robot, parameters: JointStateParameters) -> np.ndarray:
     return np.array(robot.joint_indices(names))
 
 
-def encode_values(values: np.ndarray) -> bytes:
-    return _PREFIX + values.astype("<f8").tobytes()
+def encode_values(values: np.ndarray, prefix: bytes = _PREFIX) -> bytes:
+    return prefix + values.astype("<f8").tobytes()
 
 
 def decode_values(data: bytes) -> np.ndarray:

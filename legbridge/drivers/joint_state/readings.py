@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections import deque
 from typing import Any, Callable, NamedTuple
 
 import numpy as np
@@ -20,6 +21,7 @@ IMU = "sensor_msgs/Imu"
 _LONGEST_MISMATCH = 0.05  # s between the stamps of the joints and of the IMU
 _SAME_INSTANT = 0.0005  # s
 _AFTER_STAMP = 12  # bytes
+_MOST_SHAPES = 16  # one for each publisher on a topic
 _IMU_PATHS = (
     *(f"orientation.{axis}" for axis in "wxyz"),
     *(f"angular_velocity.{axis}" for axis in "xyz"),
@@ -27,9 +29,19 @@ _IMU_PATHS = (
 )
 
 
-class _Stamped(NamedTuple):
+class Stamped(NamedTuple):
     time: float
     values: np.ndarray
+
+
+class _Shape(NamedTuple):
+    """Messages of one size, with the same names and frame."""
+
+    size: int
+    text: bytes
+    """All between the stamp and the first number."""
+    field: Field | None
+    """Our numbers, unless such messages are not for us."""
 
 
 class _Decoder:
@@ -44,28 +56,42 @@ class _Decoder:
     ) -> None:
         self._kind = kind
         self._choose = choose
-        self._size = -1
-        self._fixed = slice(0)
-        self._text = b""
+        self._shapes: deque[_Shape] = deque(maxlen=_MOST_SHAPES)
 
-    def decode(self, data: bytes, arrival: float) -> _Stamped | None:
-        if len(data) != self._size or data[self._fixed] != self._text:
-            message = cdr.decode(self._kind, data)
-            writer = cdr.Writer(self._kind, message)
-            offsets = self._choose(message, writer.offsets)
-            if offsets is None:
-                return None
-            floats = [path for path, code in writer.codes.items() if code == "d"]
-            first = min(offset for path in floats for offset in writer.offsets[path])
-            self._field = Field("d", offsets)
-            self._fixed = slice(_AFTER_STAMP, first)
-            self._text = data[self._fixed]
-            is_little_endian = data[:2] == cdr.HEADER[:2]
-            self._size = len(data) if is_little_endian else -1
-            data = bytes(writer.buffer)
+    def is_for_others(self, data: bytes) -> bool:
+        try:
+            return self._shape_of(self._little_endian(data)).field is None
+        except MalformedMessage:
+            return False
+
+    def decode(self, data: bytes, arrival: float) -> Stamped | None:
+        data = self._little_endian(data)
+        field = self._shape_of(data).field
+        if field is None:
+            return None
         # Some drivers leave the stamp at zero.
         time = read_stamp(data, len(cdr.HEADER)) or arrival
-        return _Stamped(time, np.array(self._field.read(data), float))
+        return Stamped(time, np.array(field.read(data), float))
+
+    def _little_endian(self, data: bytes) -> bytes:
+        if data[:2] == cdr.HEADER[:2]:
+            return data
+        return cdr.encode(self._kind, cdr.decode(self._kind, data))
+
+    def _shape_of(self, data: bytes) -> _Shape:
+        for shape in self._shapes:
+            end = _AFTER_STAMP + len(shape.text)
+            if len(data) == shape.size and data[_AFTER_STAMP:end] == shape.text:
+                return shape
+        message = cdr.decode(self._kind, data)
+        writer = cdr.Writer(self._kind, message)
+        offsets = self._choose(message, writer.offsets)
+        floats = [path for path, code in writer.codes.items() if code == "d"]
+        starts = [offset for path in floats for offset in writer.offsets[path]]
+        text = bytes(data[_AFTER_STAMP : min(starts, default=len(data))])
+        field = None if offsets is None else Field("d", offsets)
+        self._shapes.append(_Shape(len(data), text, field))
+        return self._shapes[-1]
 
 
 class JointStateReader:
@@ -78,15 +104,21 @@ class JointStateReader:
     def __init__(self, robot: Robot, turn_imu: bool = True) -> None:
         self.problem = "no JointState has arrived"
         """Why no state comes, in words."""
+        self.joints: Stamped | None = None
+        """The newest angles, speeds and any efforts, even if the IMU is silent."""
         self._robot = robot
         self._joint_decoder = _Decoder(JOINT_STATE, self._joint_offsets)
         self._imu_decoder = _Decoder(IMU, _imu_offsets)
         self._is_turned = turn_imu and abs(robot.imu_quaternion[0]) != 1
         self._to_base = rotation_matrix(robot.imu_quaternion).T
         self._unmount = robot.imu_quaternion * [1, -1, -1, -1]
-        self._waiting: _Stamped | None = None
-        self._imu: _Stamped | None = None
+        self._waiting: Stamped | None = None
+        self._imu: Stamped | None = None
         self._joints_time = math.nan
+
+    def is_for_others(self, data: bytes) -> bool:
+        """Whether a JointState has none of the legs' joints, as an arm's has."""
+        return self._joint_decoder.is_for_others(data)
 
     def on_joint_state(self, data: bytes, arrival: float = 0.0) -> RobotState | None:
         joints = self._joint_decoder.decode(data, arrival)
@@ -97,7 +129,7 @@ class JointStateReader:
         keeps_pace = imu and abs(imu.time - self._joints_time) < _SAME_INSTANT
         is_overdue = self._waiting is not None
         self._joints_time = joints.time
-        self._waiting = joints
+        self._waiting = self.joints = joints
         return None if keeps_pace and not is_overdue else self._completed()
 
     def on_imu(self, data: bytes, arrival: float = 0.0) -> RobotState | None:
@@ -122,7 +154,7 @@ class JointStateReader:
         self.problem = ""
         return self._state(joints, imu.values)
 
-    def _state(self, joints: _Stamped, imu: np.ndarray) -> RobotState:
+    def _state(self, joints: Stamped, imu: np.ndarray) -> RobotState:
         quaternion = imu[:4]
         gyro = imu[4:7]
         accel = imu[7:]
@@ -151,10 +183,11 @@ class JointStateReader:
         places = {robot.joint_index(name): place for place, name in enumerate(names)}
         missing = [name for i, name in enumerate(robot.joint_names) if i not in places]
         if len(missing) == 12:  # such as an arm's, on the same topic
-            self.problem = (
-                f"the JointState has {', '.join(names[:3]):.100}, which are not joints "
-                f"of the robot {robot.name}"
-            )
+            if self.joints is None:
+                self.problem = (
+                    f"the JointState has {', '.join(names[:3]):.100}, which are not "
+                    f"joints of the robot {robot.name}"
+                )
             return None
         if missing:
             raise MalformedMessage(f"the JointState lacks the joint {missing[0]}")

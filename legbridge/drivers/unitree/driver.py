@@ -8,7 +8,7 @@ from typing import Sequence
 import numpy as np
 
 from legbridge.control.bridge_parameters import BridgeParameters
-from legbridge.drivers.interface import Driver, Exchange
+from legbridge.control.driver import Driver, Exchange
 from legbridge.drivers.own_messages import OwnMessages
 from legbridge.drivers.unitree import inspection, topics
 from legbridge.drivers.unitree.api import decode_response, encode_request

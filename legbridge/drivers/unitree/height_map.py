@@ -13,7 +13,7 @@ KIND = "unitree_go/HeightMap"
 
 def decode_height_map(data: bytes) -> ElevationMap:
     """A cell that the lidar has not seen holds 1e9, which the scan takes for a hole."""
-    message = cdr.decode(KIND, data)
+    message = cdr.decode(KIND, data, views=True)
     shape = (message["height"], message["width"])
     heights = checked_map(KIND, message["data"], shape, message["resolution"]).T
     x, y = message["origin"]

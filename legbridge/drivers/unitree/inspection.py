@@ -6,7 +6,7 @@ import secrets
 from contextlib import suppress
 from typing import Sequence
 
-from legbridge.drivers.interface import Exchange
+from legbridge.control.driver import Exchange
 from legbridge.drivers.unitree import services, topics
 from legbridge.drivers.unitree.api import (
     Request,

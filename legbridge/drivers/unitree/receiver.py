@@ -44,7 +44,7 @@ class Receiver:
         self._message = message
         step = ticks * _TICK
         state = message.state(self._clock.advance(step, now))
-        is_fresh = self._liveness.is_alive(state, step)
+        is_fresh = self._liveness.is_alive(step)
         lag = self._lag_meter.measure(step, now)
         return Reading(state, is_fresh, lag, ticks < 0, self._remote(message))
 

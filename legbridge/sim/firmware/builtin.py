@@ -74,11 +74,10 @@ class BuiltinController:
         present = self._trajectory.at(now)
         first = present if present.kp.any() else self._postures.at_rest(q)
         if api_id in _STAND_UP_IDS:
-            self._trajectory = self._postures.rise(
-                now, first, self._robot.standing_pose
-            )
+            stages = self._postures.rise(first.q, self._robot.standing_pose)
+            self._trajectory = Trajectory(now, first, stages)
         elif api_id == services.STAND_DOWN.api_id:
-            self._trajectory = self._postures.lower(now, first)
+            self._trajectory = Trajectory(now, first, self._postures.lower(first.q))
         elif api_id == services.DAMP.api_id:
             self._trajectory = Trajectory(now, self._limp)
         else:

@@ -31,9 +31,11 @@ class Firmware(ABC):
     report_topics: tuple[Topic, ...] = ()
     request_topics: tuple[Topic, ...] = ()
     response_topics: tuple[Topic, ...] = ()
+    buttons: frozenset[str] = frozenset()
+    """Those that the operator holds, on the remote or the gamepad."""
 
     @abstractmethod
-    def decode_command(self, topic: str, data: bytes) -> Drive:
+    def decode_command(self, topic: str, data: bytes, faults: FaultParameters) -> Drive:
         """Raises `MalformedMessage` for one that the robot would drop."""
 
     @abstractmethod
@@ -46,6 +48,9 @@ class Firmware(ABC):
     ) -> Sequence[Message]:
         """`state` has the time of the robot's own clock."""
 
+    def hold(self, command: MotorCommand) -> None:  # noqa: B027
+        """An earlier controller has left `command` on the motors."""
+
     def damaged(self, data: bytes) -> bytes:
         """A state message that its reader can tell is spoilt."""
         return data[:-9]
@@ -53,7 +58,9 @@ class Firmware(ABC):
     def builtin_command(self, now: float) -> MotorCommand | None:
         return None
 
-    def reports(self, now: float, plant: Plant) -> Sequence[Message]:
+    def reports(
+        self, now: float, plant: Plant, faults: FaultParameters
+    ) -> Sequence[Message]:
         return ()
 
     def answer(

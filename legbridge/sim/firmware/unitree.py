@@ -48,15 +48,13 @@ class UnitreeFirmware(Firmware):
                 f"the robot {robot.name} has no motor_mode, so it cannot speak "
                 "Unitree's protocol; set driver to joint_state"
             )
-        self.remote: Remote | None = None
-        """What its LowState reports of the remote."""
         self.builtin = BuiltinController(robot, parameters.builtin)
         self._motor_mode = robot.motor_mode
         self._nominal_voltage = robot.limits.nominal_voltage or 0.0
         self._reported_at = -math.inf
         self._sport_at = -math.inf
 
-    def decode_command(self, topic: str, data: bytes) -> Drive:
+    def decode_command(self, topic: str, data: bytes, faults: FaultParameters) -> Drive:
         command = decode_lowcmd(data)
         if not command.crc_ok:
             raise MalformedMessage("a LowCmd has a wrong CRC")
@@ -75,7 +73,8 @@ class UnitreeFirmware(Firmware):
             self._reported_at = state.time
             self._report = self._examine(plant, faults)
         tick = round(state.time * 1000)
-        data = encode_lowstate(state, tick, self._report, self.remote)
+        remote = None if faults.lost_remote else Remote(self.buttons)
+        data = encode_lowstate(state, tick, self._report, remote)
         return [(topics.LOWSTATE.name, data)]
 
     def damaged(self, data: bytes) -> bytes:
@@ -84,7 +83,9 @@ class UnitreeFirmware(Firmware):
     def builtin_command(self, now: float) -> MotorCommand | None:
         return self.builtin.command(now)
 
-    def reports(self, now: float, plant: Plant) -> Sequence[Message]:
+    def reports(
+        self, now: float, plant: Plant, faults: FaultParameters
+    ) -> Sequence[Message]:
         if not self.builtin.active or now - self._sport_at < _SPORT_PERIOD - 1e-9:
             return ()
         self._sport_at = now

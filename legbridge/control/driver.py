@@ -3,13 +3,19 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from typing import Callable, Optional, Sequence
+from concurrent.futures import Future
+from typing import Callable, Mapping, Optional, Sequence
 
 from legbridge.control.handover import Handover
+from legbridge.control.wiring import Nudge
 from legbridge.events import Finding
-from legbridge.state import Health, MotorCommand, Reading
+from legbridge.state import Health, MotorCommand, Reading, RobotState
 from legbridge.wire.topics import Message, Topic
 
+RELEASE_TIME = 0.1
+"""For how long a writer repeats its last messages, since any one may be lost, s."""
+ControllerJoints = Mapping[str, Optional[Sequence[str]]]
+"""By command topic, its reader's joints; empty if untold, and None if it is unread."""
 Exchange = Callable[[Topic, bytes, Topic, Callable[[bytes], bool]], Optional[bytes]]
 """It publishes a request, and gives the first reply that passes a test, if any."""
 
@@ -21,7 +27,7 @@ class Driver(ABC):
     """
 
     state_topics: tuple[Topic, ...]
-    """They wake the control loop. Only the newest message of each is received."""
+    """They wake the control loop. Of what has come, only the `newest` is received."""
     command_topics: tuple[Topic, ...]
     """What `encode` writes. The bridge also listens to them, for other writers."""
     report_topics: tuple[Topic, ...] = ()
@@ -33,12 +39,18 @@ class Driver(ABC):
     """Whether `encode` works from the newest state, so the watchdog needs them too."""
     has_remote = False
     """Whether a remote's buttons travel with the state."""
+    is_wired_by_user = False
+    """Whether a user's own programs serve the topics, which then need verifying."""
     handover: Handover
 
     @property
     def problem(self) -> str:
         """In words, why the messages that arrive give no state, if that is known."""
         return ""
+
+    def newest(self, states: Sequence[Message]) -> Sequence[Message]:
+        """Of the states that have arrived together, those that are worth reading."""
+        return states if len(states) == 1 else list(dict(states).items())
 
     @abstractmethod
     def receive(self, topic: str, data: bytes, now: float) -> Reading | None:
@@ -55,6 +67,20 @@ class Driver(ABC):
     @abstractmethod
     def encode(self, command: MotorCommand, now: float) -> Sequence[Message]:
         """The messages that carry `command`. An unchanged one is the same object."""
+
+    def expect_controllers(self, answers: Future[ControllerJoints]) -> None:  # noqa: B027
+        """If it `is_wired_by_user`, the present takeover waits for these answers."""
+
+    def can_nudge(self, state: RobotState) -> bool:
+        """Whether the takeover is to shake the joints, in order to verify them."""
+        return False
+
+    def encode_nudge(self, nudge: Nudge) -> Sequence[Message]:
+        return ()
+
+    def encode_release(self) -> Sequence[Message]:
+        """A writer's last messages, for hardware that would keep a torque on."""
+        return ()
 
     @abstractmethod
     def is_other_writer(self, topic: str, data: bytes) -> bool:

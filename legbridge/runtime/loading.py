@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
-from typing import Callable, Mapping, Sequence
+from typing import Callable, Sequence
 
+from legbridge.control.bridge import Bridge, LoadedModels
 from legbridge.control.bridge_parameters import BridgeParameters
-from legbridge.control.controller import StateEstimator
-from legbridge.control.inputs import UserTerm
+from legbridge.control.situation import StateEstimator
 from legbridge.control.slots import Slot
+from legbridge.drivers.registry import create_driver
 from legbridge.estimation.loading import Estimator
-from legbridge.policy.bundle import BundlePolicy
 from legbridge.policy.loading import DEFAULT_POLICY, Policy
 from legbridge.policy.user_terms import SIMULATED_PATIENCE, load_terms
 from legbridge.robot import Robot
@@ -18,40 +17,40 @@ from legbridge.robot import Robot
 Load = Callable[[str], Slot]
 
 
-@dataclass
-class Loadout:
-    robot: Robot
-    slots: Sequence[Slot]
-    estimator: StateEstimator
-    get_up: BundlePolicy | None = None
-    terms: Mapping[str, UserTerm] = field(default_factory=dict)
+def create_bridge(
+    parameters: BridgeParameters, models: LoadedModels, session: int
+) -> Bridge:
+    """With the driver that the parameters or the robot's file name."""
+    driver = create_driver(models.robot, parameters, session)
+    return Bridge(parameters, models, driver, session)
 
 
 def _untimed(source: str) -> Slot:
     return Slot(Policy.load(source))
 
 
-def load_slots(parameters: BridgeParameters, load: Load = _untimed) -> list[Slot]:
+def slot_files(parameters: BridgeParameters) -> list[str]:
     """With no policy named, a Go2 has the trot and any other robot has none."""
     files = parameters.policy_files
     if not files and Robot.load(parameters.robot).has_same_legs(Robot.load()):
-        files = [DEFAULT_POLICY]
-    return [load(file) for file in files]
+        return [DEFAULT_POLICY]
+    return files
 
 
-def load_all(
+def load_models(
     parameters: BridgeParameters,
     load: Load = _untimed,
     term_patience: float = SIMULATED_PATIENCE,
     slots: Sequence[Slot] | None = None,
     estimator: StateEstimator | None = None,
     robot: Robot | None = None,
-) -> Loadout:
+) -> LoadedModels:
     """The last three arguments stand in for what the parameters name."""
-    slots = load_slots(parameters, load) if slots is None else slots
+    if slots is None:
+        slots = [load(file) for file in slot_files(parameters)]
     robot = robot or Robot.load(parameters.robot or slots[0].policy.robot)
     get_up = parameters.get_up_policy
-    return Loadout(
+    return LoadedModels(
         robot=robot,
         slots=slots,
         estimator=estimator or Estimator.load(parameters.estimator, robot),

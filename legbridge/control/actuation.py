@@ -1,0 +1,101 @@
+"""From what a mode asks for to the messages that the motors get."""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple, Sequence
+
+from legbridge.control.activities import Activity
+from legbridge.control.alarms import Alarm
+from legbridge.control.bridge_parameters import BridgeParameters
+from legbridge.control.driver import RELEASE_TIME, Driver
+from legbridge.control.limits import Limited, MotorLimits
+from legbridge.control.modes import Mode
+from legbridge.control.motor_guards import MotorGuards
+from legbridge.control.schedule import Pacer, Schedule
+from legbridge.control.situation import Situation
+from legbridge.robot import Robot
+from legbridge.state import MotorCommand
+from legbridge.wire.topics import Message
+
+_MOTOR_CHECK_PERIOD = 0.02  # s
+_IDLE_PERIOD = 0.02  # s
+
+
+class StiffMotors:
+    """The limits and the guards of motors that get more than damping.
+
+    It is dropped when they no longer do, and with it all that it has learned.
+    """
+
+    def __init__(self, robot: Robot, parameters: BridgeParameters) -> None:
+        self._limits = MotorLimits(robot, parameters.gains, parameters.limits)
+        self._guards = MotorGuards(robot)
+        self._schedule = Schedule(_MOTOR_CHECK_PERIOD)
+        self._parameters = parameters
+        self._last: MotorCommand | None = None
+
+    def check(self, seen: Situation, lag: float, mode: Mode) -> list[Alarm]:
+        """Call for each new state, while the motors are ours."""
+        if self._last is None or not self._schedule.is_due(seen.now):
+            return []
+        guards = seen.parameters.guards
+        alarms = self._guards.check(seen.now, seen.state, lag, self._last, mode, guards)
+        if alarms:
+            self._limits.relieve(self._guards.stalled)
+        return alarms
+
+    def limit(
+        self, command: MotorCommand, seen: Situation, torque_share: float
+    ) -> Limited:
+        parameters = seen.parameters
+        if parameters is not self._parameters:
+            self._parameters = parameters
+            self._limits.set_parameters(parameters.gains, parameters.limits)
+        limited = self._limits.apply(seen.now, command, seen.state, torque_share)
+        self._last = limited.command
+        return limited
+
+
+class Sent(NamedTuple):
+    messages: Sequence[Message] = ()
+    motors: MotorCommand | None = None
+    """The command that they carry, if they carry one."""
+
+
+class CommandWriter:
+    """Paces the commands, and leaves no torque on when the motors are given up."""
+
+    def __init__(self, driver: Driver, rate: float) -> None:
+        self.count = 0
+        self.deadline = -math.inf
+        """When it must be called again, if no state comes first."""
+        self._driver = driver
+        self._pacer = Pacer(rate)
+        self._written_for: Activity | None = None
+        self._written_at = -math.inf
+
+    def write(
+        self, seen: Situation, activity: Activity, motors: MotorCommand, is_news: bool
+    ) -> Sent:
+        """`is_news` sends a command at once, as a change of the mode does too."""
+        now = seen.now
+        if not activity.has_control:
+            self.deadline = now + _IDLE_PERIOD
+            return Sent(self.release(now))
+        is_urgent = is_news or activity is not self._written_for
+        self._written_for = activity
+        self._written_at = now
+        is_due = self._pacer.is_due(now, seen.is_new, is_urgent)
+        self.deadline = self._pacer.deadline
+        if not is_due:
+            return Sent()
+        self.count += 1
+        if activity.nudge:
+            return Sent(self._driver.encode_nudge(activity.nudge))
+        return Sent(self._driver.encode(motors, now), motors)
+
+    def release(self, now: float) -> Sequence[Message]:
+        """Only a writer whose own command is the last may take it back."""
+        has_just_written = now - self._written_at < RELEASE_TIME
+        return self._driver.encode_release() if has_just_written else ()

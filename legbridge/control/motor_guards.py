@@ -1,0 +1,173 @@
+"""Notice joints that do not follow their commands, or that push without moving."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from legbridge.control.alarms import Alarm, Reaction
+from legbridge.control.guard_parameters import GuardParameters
+from legbridge.control.limits import pd_torque
+from legbridge.control.modes import FIXED_POSE, Mode
+from legbridge.robot import GRAVITY, Robot
+from legbridge.robot.kinematics import ground_forces
+from legbridge.state import MotorCommand, RobotState
+
+_STALL_SPEED = 2.0  # rad/s, below which a joint that pushes hard is getting nowhere
+_STALL_TIME_CONSTANT = 1.5  # s
+_REMEMBERED = 64  # commands, one from each check
+_CONFIRMATION_TIME = 0.035  # s, which takes three checks
+# The torques' misfit to a command, as the length of twelve shares of the peak torque.
+_NOISE_MISFIT = 0.04
+_BETTER_FIT = 0.4  # the share of the newer commands' misfit that an older one must beat
+_SLOW_LEG = 2.5  # rad/s
+# Shares of the robot's weight. Healthy gaits on stairs pull with up to 0.1 for as long.
+_HARDEST_PULL = 0.16
+_HARDEST_PUSH = 2.2
+
+
+def not_following(problem: str) -> Alarm:
+    return Alarm("not_following", Reaction.DAMP, problem)
+
+
+def _has_frozen_leg(state: RobotState, before: RobotState) -> bool:
+    """Its motors only seem deaf, and `frozen_sensor` gives the true reason."""
+    is_repeated = ((state.q == before.q) & (state.dq == before.dq)).reshape(4, 3)
+    return bool((is_repeated.all(1) & state.dq.reshape(4, 3).any(1)).any())
+
+
+class MotorGuards:
+    """It lives for as long as the motors are stiff. Call it about 50 times a second."""
+
+    def __init__(self, robot: Robot) -> None:
+        self.stalled: set[int] = set()
+        """The joints that have been found trapped."""
+        self._robot = robot
+        self._stall_load = np.zeros(12)
+        self._checked_at = math.inf
+        self._state: RobotState | None = None
+        self._by_torque = _TorqueWitness(robot)
+        self._by_force = _ForceWitness(robot)
+
+    def check(
+        self,
+        now: float,
+        state: RobotState,
+        lag: float,
+        command: MotorCommand,
+        mode: Mode,
+        parameters: GuardParameters,
+    ) -> list[Alarm]:
+        """`command` is the last that was sent, and `state` is `lag` seconds late."""
+        # A link may hold commands up for as long as it may hold up states.
+        sent_before = now - lag - (parameters.state_timeout - _CONFIRMATION_TIME)
+        # Some simulators report zeros in place of torques.
+        if state.tau is not None and state.tau.any():
+            torque = state.tau
+            is_deaf = self._by_torque.is_deaf(now, state, torque, command, sent_before)
+        else:
+            torque = pd_torque(command, state)
+            is_deaf = self._by_force.is_deaf(now, state, torque, mode, sent_before)
+        alarms = self._check_stall(now, state.dq, torque, parameters.max_stall_torque)
+        before, self._state = self._state, state
+        if is_deaf and not (before and _has_frozen_leg(state, before)):
+            problem = "the motors do not follow their commands; check what carries them"
+            alarms.append(not_following(problem))
+        return alarms
+
+    def _check_stall(
+        self, now: float, dq: np.ndarray, torque: np.ndarray, limit: float
+    ) -> list[Alarm]:
+        """A trapped leg heats its motor with the square of the torque."""
+        dt = min(max(now - self._checked_at, 0.0), 0.1)
+        self._checked_at = now
+        load = np.minimum((torque / self._robot.torque_limit) ** 2, 1.0)
+        load *= np.abs(dq) < _STALL_SPEED
+        self._stall_load += (load - self._stall_load) * (dt / _STALL_TIME_CONSTANT)
+        if max(self._stall_load.tolist()) <= limit**2:
+            return []
+        self.stalled.update(np.flatnonzero(self._stall_load > limit**2).tolist())
+        name = self._robot.joint_names[int(self._stall_load.argmax())]
+        problem = f"{name} pushes hard without moving; free the leg"
+        return [Alarm("stalled_joint", Reaction.LIE_DOWN, problem)]
+
+
+class _TorqueWitness:
+    """Motors are deaf if one old command explains their torques, and no recent one.
+
+    Comparing commands with each other needs no knowledge of the link's delay, and
+    forgives motors whose real gains are some way off.
+    """
+
+    def __init__(self, robot: Robot) -> None:
+        self._robot = robot
+        self._times = np.full(_REMEMBERED, math.nan)
+        self._laws = np.zeros((3, _REMEMBERED, 12))  # kp q, kp and kd of each command
+        self._count = 0
+        self._suspect = 0
+        self._suspected_since = math.inf
+
+    def is_deaf(
+        self,
+        now: float,
+        state: RobotState,
+        torque: np.ndarray,
+        command: MotorCommand,
+        sent_before: float,
+    ) -> bool:
+        row = self._count % _REMEMBERED
+        self._count += 1
+        self._times[row] = now
+        self._laws[:, row] = command.kp * command.q, command.kp, command.kd
+        drive, kp, kd = self._laws
+        # A fast motor cannot give all that it is asked for.
+        is_slow = np.abs(state.dq) < self._robot.full_torque_speed
+        errors = drive - kp * state.q - kd * state.dq - torque
+        misfits = np.sqrt(errors**2 @ (is_slow / self._robot.torque_limit**2))
+        recent = misfits[self._times >= sent_before].min()
+        if self._suspected_since == math.inf:
+            old = np.where(self._times < sent_before, misfits, math.inf)
+            self._suspect = int(old.argmin())
+        if recent < _NOISE_MISFIT or not (
+            self._times[self._suspect] < sent_before
+            and misfits[self._suspect] < _BETTER_FIT * recent
+        ):
+            self._suspected_since = math.inf
+            return False
+        self._suspected_since = min(self._suspected_since, now)
+        return now - self._suspected_since >= _CONFIRMATION_TIME
+
+
+class _ForceWitness:
+    """Without torques, motors are deaf if their command asks for the impossible.
+
+    A foot cannot pull at the ground, and legs cannot push with much more than the
+    robot's weight, without something moving.
+    """
+
+    def __init__(self, robot: Robot) -> None:
+        self._robot = robot
+        self._impossible_since = math.inf
+
+    def is_deaf(
+        self,
+        now: float,
+        state: RobotState,
+        torque: np.ndarray,
+        mode: Mode,
+        sent_before: float,
+    ) -> bool:
+        robot = self._robot
+        forces = ground_forces(robot.kinematics.legs(state.q).jacobians, torque)
+        is_slow = np.abs(state.dq).reshape(4, 3).max(1) < _SLOW_LEG
+        pushes = is_slow * forces[:, 2] / (robot.mass * GRAVITY)
+        # A robot that is down may lie on its own legs, and a policy may jam its head.
+        is_impossible = (mode in FIXED_POSE and pushes.sum() > _HARDEST_PUSH) or (
+            pushes.min() < -_HARDEST_PULL
+            and mode is not Mode.GETTING_UP
+            and not robot.is_lying(state.q)
+        )
+        since = min(self._impossible_since, now) if is_impossible else math.inf
+        self._impossible_since = since
+        return since < sent_before

@@ -1,0 +1,136 @@
+"""When an operator's request is refused, and why. Nothing is changed here."""
+
+from __future__ import annotations
+
+import math
+
+from legbridge.control.activities import Activity, Idle
+from legbridge.control.alarms import Alarm, Reaction
+from legbridge.control.gait import Gait, switch_obstacle
+from legbridge.control.handover import Handover
+from legbridge.control.inputs import Inputs
+from legbridge.control.modes import ON_POLICY, Action, Mode
+from legbridge.control.operator import Operator
+from legbridge.control.situation import Situation
+from legbridge.control.slots import Slots
+from legbridge.policy.bundle import BundlePolicy
+from legbridge.robot import Robot
+from legbridge.rotations import tilt
+
+TOO_STEEP = "the ground is too steep to lie down on; walk to level ground first"
+_FALLEN_TILT = 0.6  # rad; from further over, rising to the standing pose would tip it
+_TUMBLING = 1.0  # rad/s
+_MAY_WALK = (Mode.TAKING_OVER, Mode.RISING, Mode.STANDING, *ON_POLICY)
+
+
+def needs_get_up(slots: Slots, seen: Situation) -> bool:
+    limit = min(_FALLEN_TILT, seen.parameters.guards.max_tilt)
+    return slots.get_up is not None and tilt(seen.state.quaternion) > limit
+
+
+def walking_obstacles(fault: Alarm | None, seen: Situation) -> list[Alarm]:
+    """`fault` is the guard that has latched damping, or is laying the robot down."""
+    return [*filter(None, [fault]), *seen.alarms.at_least(Reaction.STAND)]
+
+
+class Refusals:
+    """Each method gives the reason, or nothing if the request may go ahead."""
+
+    def __init__(
+        self, robot: Robot, operator: Operator, inputs: Inputs, handover: Handover
+    ) -> None:
+        self._robot = robot
+        self._operator = operator
+        self._inputs = inputs
+        self._handover = handover
+
+    def of_action(
+        self,
+        action: Action,
+        activity: Activity,
+        fault: Alarm | None,
+        slots: Slots,
+        seen: Situation,
+    ) -> str:
+        mode = activity.mode
+        if self._operator.stop_is_held(seen.now):
+            return "the stop chord is held"
+        # With a get-up policy, lying on its back does not keep a robot from standing.
+        excused = "tilt" if slots.get_up else ""
+        if action is Action.RESET:
+            return _alarm(seen, Reaction.DAMP, excused) if mode is Mode.DAMPING else ""
+        if isinstance(activity, Idle) and activity.stop_asked_at < math.inf:
+            return "a stop is being carried out"
+        if action is Action.LIE_DOWN:
+            return _latch(fault) if mode is Mode.DAMPING else self._lie_down(mode, seen)
+        if action is Action.WALK:
+            return self._walk(mode, fault, slots, seen)
+        if mode in ON_POLICY:  # the operator can always end a walk
+            return ""
+        refusal = _latch(fault) or _alarm(seen, Reaction.LIE_DOWN, excused)
+        if refusal or mode not in (Mode.IDLE, Mode.READY):
+            return refusal
+        is_tumbling = math.hypot(*seen.state.gyro.tolist()) > _TUMBLING
+        if is_tumbling and needs_get_up(slots, seen):
+            return "the robot is still moving; wait until it lies still"
+        return str(self._operator.missing_stop_button(seen.now) or "")
+
+    def of_switch(
+        self, number: int, mode: Mode, gait: Gait, slots: Slots, seen: Situation
+    ) -> str:
+        """For a switch while a policy has the motors."""
+        if gait.incoming:
+            return "another switch is under way"
+        if mode is Mode.STOPPING or gait.weight < 1:
+            return "the robot is starting or stopping; try again in a moment"
+        if not slots.can_run_beside(number, seen.parameters.guards.deadline):
+            return "this computer cannot run both policies at once; stand first"
+        return (
+            switch_obstacle(seen)
+            or _alarm(seen, Reaction.SLOW)
+            or self.of_policy(slots.policies[number], seen)
+        )
+
+    def of_policy(self, policy: BundlePolicy | None, seen: Situation) -> str:
+        """Why `policy` cannot start."""
+        if policy is None:
+            return f"no policy is loaded for the robot {self._robot.name}"
+        return self._inputs.read(
+            seen.now, policy.contract, seen.state, seen.estimate, (0.0, 0.0, 0.0)
+        ).problem
+
+    def _lie_down(self, mode: Mode, seen: Situation) -> str:
+        if mode is Mode.BALANCING and not seen.footholds.ground().is_gentle:
+            return TOO_STEEP
+        if mode is not Mode.IDLE or self._handover.controller_to_restore:
+            return ""
+        if self._robot.is_lying(seen.state.q):
+            return ""
+        reason = "the robot is not lying, and the bridge does not hold it"
+        return _alarm(seen, Reaction.DAMP) or f"{reason}; call stand first"
+
+    def _walk(
+        self, mode: Mode, fault: Alarm | None, slots: Slots, seen: Situation
+    ) -> str:
+        obstacles = walking_obstacles(fault, seen)
+        may_creep = (
+            mode in ON_POLICY
+            and all(alarm.allows_creeping for alarm in obstacles)
+            and not seen.footholds.ground().is_level
+        )
+        if obstacles and not may_creep:
+            return _latch(fault) or _alarm(seen, Reaction.STAND)
+        if mode not in _MAY_WALK:
+            return f"the robot must stand first, and the mode is {mode.value}"
+        missing = self._operator.missing_stop_button(seen.now)
+        return self.of_policy(slots.active, seen) or str(missing or "")
+
+
+def _alarm(seen: Situation, at_least: Reaction, apart_from: str = "") -> str:
+    return str(seen.alarms.worst(at_least, apart_from) or "")
+
+
+def _latch(fault: Alarm | None) -> str:
+    if fault is None:
+        return ""
+    return f"{fault.name} has latched damping ({fault.message}); reset first"
