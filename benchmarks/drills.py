@@ -14,7 +14,9 @@ from functools import partial
 from typing import Callable, NamedTuple
 
 import numpy as np
+from bundles import with_terms
 from heavy_bundles import wide_bundle
+from large_maps import publishing_large_maps
 from rcl_interfaces.srv import GetParameters
 from rclpy.qos import DurabilityPolicy, QoSProfile
 from ros_harness import LAUNCHERS, Terminal, is_damping, is_running, remote, tilted
@@ -22,6 +24,7 @@ from ros_harness import LAUNCHERS, Terminal, is_damping, is_running, remote, til
 from benchmarks.measure import show
 from legbridge.config.parameters import declarations
 from legbridge.control.bridge_parameters import BridgeParameters
+from legbridge.policy.terms import Grid, Term
 
 SPEED = 0.6  # m/s
 STOP_CHORD = remote("L2", "B")
@@ -177,6 +180,28 @@ def unreachable_caller(rig):
         return 1e3 * rig.cable.longest_gap(start)
 
 
+def parameters_while_walking(rig):
+    """The longest gap in the commands while all parameters are set, three times."""
+    with walking(rig):
+        start = time.time_ns()
+        for scale in (1.0, 0.9, 1.0):
+            rig.operator.load_parameters("bridge", {"gains.kp_scale": scale})
+        expect(rig, "walking")
+        return 1e3 * rig.cable.longest_silence(start)
+
+
+def large_maps_while_walking(rig):
+    scan = Term(
+        "height_scan", grid=Grid(np.linspace(-0.8, 0.8, 17), np.linspace(-0.5, 0.5, 11))
+    )
+    rig.start("bridge", f"policy:={with_terms(rig.folder / 'seeing.onnx', scan)}")
+    with publishing_large_maps(), walking(rig):
+        start = time.time_ns()
+        rig.operator.pause(5.0)
+        expect(rig, "walking")
+        return 1e3 * rig.cable.longest_silence(start)
+
+
 def come_to_rest(faults, rig):
     plant = rig.cable.robot.plant
     with walking(rig):
@@ -295,6 +320,8 @@ DRILLS = {
     "walking: SIGSTOP, ms": Drill(partial(damp_while_walking, signal.SIGSTOP), 150),
     "walking: 15 short pauses, rad": Drill(pauses_while_walking, 0.5),
     "walking: unreachable caller, ms": Drill(unreachable_caller, 50),
+    "walking: all parameters set, ms": Drill(parameters_while_walking, 10),
+    "walking: maps of 7 MB, ms": Drill(large_maps_while_walking, 10),
     "walking: lag in 1 s, rad": Drill(
         partial(come_to_rest, {"delay": 0.2, "lag_rate": 0.2}), 0.5
     ),

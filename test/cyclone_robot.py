@@ -2,8 +2,10 @@
 
 import os
 import time
+from collections import deque
 from dataclasses import replace
 
+import numpy as np
 from cyclone_types import LowCmd, LowState, Request, Response
 from cyclonedds._clayer import ddspy_take, ddspy_write
 from cyclonedds.core import InstanceState, Policy, Qos, SampleState, ViewState
@@ -51,6 +53,7 @@ class CycloneGo2(Tap):
             for name, topic in outputs.items()
         }
         self._due = 0.0
+        self._commands_sent_at = deque(maxlen=100_000)
         self.switch_on("held")
 
     def switch_on(self, start):
@@ -59,6 +62,11 @@ class CycloneGo2(Tap):
             Robot.load(), SimParameters(builtin=BuiltinParameters(start=start))
         )
         self.greatest_tilt = 0.0
+
+    def longest_silence(self, start):
+        """As `longest_gap`, by the writer's stamps, which our pauses do not move."""
+        stamps = [stamp for stamp in self._commands_sent_at.copy() if stamp > start]
+        return np.diff(stamps).max() * 1e-9
 
     def set_faults(self, **faults):
         parameters = self.robot.parameters
@@ -69,11 +77,12 @@ class CycloneGo2(Tap):
         robot = self.robot
         time.sleep(max(self._due - time.monotonic(), 0))
         self._due = max(self._due, time.monotonic() - _LONGEST_LAG) + robot.period
-        for data in _take(self._commands):
+        for data, sent_at in _take(self._commands):
             self.commands.append((time.time_ns(), data))
+            self._commands_sent_at.append(sent_at)
             robot.on_message("lowcmd", data)
         for service, reader in self._requests.items():
-            for data in _take(reader):
+            for data, _ in _take(reader):
                 self.requests.append(data)
                 robot.on_message(f"api/{service}/request", data)
         for topic, data in robot.step():
@@ -98,6 +107,5 @@ class CycloneGo2(Tap):
 
 
 def _take(reader):
-    return [
-        data for data, info in ddspy_take(reader._ref, _ANY, 100) if info.valid_data
-    ]
+    samples = ddspy_take(reader._ref, _ANY, 100)
+    return [(data, info.source_timestamp) for data, info in samples if info.valid_data]

@@ -24,7 +24,8 @@ import rclpy.node
 from diagnostic_msgs.msg import DiagnosticArray
 from geometry_msgs.msg import Twist, Vector3
 from nav_msgs.msg import Odometry
-from rcl_interfaces.srv import SetParameters
+from rcl_interfaces.msg import Parameter as ParameterMessage
+from rcl_interfaces.srv import GetParameters, ListParameters, SetParameters
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.parameter import Parameter
 from rclpy.qos import DurabilityPolicy, QoSProfile
@@ -41,6 +42,7 @@ from legbridge.launching.processes import start_node, stop_node
 from legbridge.ros.node import Node, ros_context
 
 LATCHED = QoSProfile(depth=10, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+AT_REST = ("standing", "balancing")
 PATIENT = """
 bridge:
   ros__parameters:
@@ -239,8 +241,11 @@ class Operator(rclpy.node.Node):
             self._spinner.spin_once(0.02)
         return result
 
-    def wait_for(self, mode):
-        self.wait(lambda: self.mode == mode)
+    def wait_for(self, *modes):
+        self.wait(lambda: self.mode in modes)
+
+    def also_spin(self, node):
+        self._spinner.add_node(node)
 
     def wait_until_ready(self):
         """Until the bridge has states and a watchdog, and no guard objects."""
@@ -285,6 +290,25 @@ class Operator(rclpy.node.Node):
             SetParameters, f"{node}/set_parameters", patience, parameters=parameters
         ).results[0]
 
+    def load_parameters(self, node, changes):
+        """As ``ros2 param dump`` and ``load`` do. Returns each refusal, by name."""
+        names = self.request(ListParameters, f"{node}/list_parameters").result.names
+        values = self.request(
+            GetParameters, f"{node}/get_parameters", names=names
+        ).values
+        parameters = [
+            Parameter(name, value=changes[name]).to_parameter_msg()
+            if name in changes
+            else ParameterMessage(name=name, value=value)
+            for name, value in zip(names, values)
+        ]
+        results = self.request(
+            SetParameters, f"{node}/set_parameters", 10.0, parameters=parameters
+        ).results
+        return {
+            name: one.reason for name, one in zip(names, results) if not one.successful
+        }
+
     @contextmanager
     def listening(self, kind, topic, qos=100):
         messages = []
@@ -320,15 +344,15 @@ class Operator(rclpy.node.Node):
             self.insist("reset")
             self.wait_for("ready")
         self.insist("stand")
-        self.wait(lambda: self.mode in ("rising", "standing") and not self.fault)
+        self.wait(lambda: self.mode in ("rising", *AT_REST) and not self.fault)
 
     def stand(self):
         for _ in range(
             3
         ):  # a stall of the whole machine can trip a guard on the way up
             self.hold()
-            self.wait(lambda: self.mode in ("standing", "damping"))
-            if self.mode == "standing":
+            self.wait(lambda: self.mode in (*AT_REST, "damping"))
+            if self.mode in AT_REST:
                 return
         raise TimeoutError(f"cannot stand: {self.statuses}")
 
@@ -393,13 +417,15 @@ class Rig(ExitStack):
         while not done.is_set():
             self.cable.spin_once()
 
-    def start(self, name, *assignments, terminal=None):
+    def start(self, name, *assignments, terminal=None, remap=None):
         """Start a node in place of its namesake; in a `terminal`, as a shell's job."""
         self.stop(name)
         arguments = [
             *self._arguments,
             *(word for one in assignments for word in ("-p", one)),
         ]
+        if remap:
+            arguments += ["-r", remap]
         if name == "sim":
             arguments += ["-r", "lowstate:=cable"]
             self.cable.sent.clear()

@@ -55,10 +55,10 @@ def message_type(kind: str) -> Any:
     try:
         return getattr(importlib.import_module(f"{package}.msg"), name)
     except ModuleNotFoundError as error:
-        if error.name not in (package, f"{package}.msg") or kind not in DEFINITIONS:
+        if error.name not in (package, f"{package}.msg"):
             raise
     is_fast_dds = rclpy.get_rmw_implementation_identifier() == "rmw_fastrtps_cpp"
-    if not (is_fast_dds and _is_jazzy()):
+    if not (is_fast_dds and _is_jazzy() and kind in DEFINITIONS):
         is_unitree = package.startswith("unitree")
         source = "cyclonedds_ws in unitree_ros2" if is_unitree else "it"
         raise LegbridgeError(

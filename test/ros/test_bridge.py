@@ -1,7 +1,6 @@
 """The bridge as other ROS programs see it. Two robots share one network throughout."""
 
 import os
-import shutil
 import subprocess
 import sys
 import time
@@ -32,6 +31,7 @@ from legbridge.robot import Robot
 from legbridge.ros.messages import message_type
 from legbridge.ros.node import Node
 from legbridge.ros.topics import Topic
+from legbridge.sim.parameters import SimParameters
 from legbridge.sim.simulated_robot import SimulatedRobot
 from legbridge.wire import cdr
 from legbridge.wire.definitions import ros_name
@@ -43,9 +43,7 @@ pytestmark = pytest.mark.dds
 @pytest.fixture(scope="module")
 def rig(tmp_path_factory):
     folder = tmp_path_factory.mktemp("bridge")
-    with private_network(folder), Rig(
-        folder, PATIENT + "/a/bridge: {ros__parameters: {follow_trainer: yes}}", "a"
-    ) as rig:
+    with private_network(folder), Rig(folder, PATIENT, "a") as rig:
         yield rig.start_all()
 
 
@@ -112,7 +110,7 @@ def test_a_node_has_the_documented_topics_and_no_others(rig, node):
             expand_topic_name(one.name, node, "/a"): [ros_name(one.kind)]
             for one in documented
         }
-        for optional in ("/rosout", "/parameter_events", "/clock"):
+        for optional in ("/rosout", "/parameter_events", "/clock", "/a/trainer/bundle"):
             found.pop(optional, None), expected.pop(optional, None)
         assert found == expected
 
@@ -280,38 +278,14 @@ def test_a_passive_recording_has_the_true_arrival_of_what_others_write(rig, tmp_
             )  # polling makes it 10 ms
 
 
-def test_an_announced_bundle_is_loaded_once_the_robot_stands(rig, tmp_path):
-    operator, bundle = (
-        rig.operator,
-        str(shutil.copy(shipped("models/go2_policy.onnx"), tmp_path / "new.onnx")),
-    )
-
-    def policy():
-        return (
-            operator.request(GetParameters, "bridge/get_parameters", names=["policy"])
-            .values[0]
-            .string_value
-        )
-
-    operator.walk()
-    operator.create_publisher(String, "trainer/bundle", LATCHED).publish(
-        String(data=bundle)
-    )
-    assert "walks" in operator.set("bridge", "policy", bundle).reason
-    operator.pause(0.5)
-    assert policy() == ""
-    operator.stand()
-    operator.wait(lambda: policy() == bundle or operator.pause(0.1))
-    assert operator.mode == "standing"
-
-
 def test_the_browser_view_can_stop_the_robot(rig):
     pytest.importorskip("viser")
     from legbridge.ros.page import Page
 
     rig.operator.stand()
     node = Node("page", rig.operator.context, namespace="a")
-    page = Page(node, SimulatedRobot(Robot.load()), 8080)
+    node.settings = SimParameters()
+    page = Page(node, SimulatedRobot(Robot.load()))
     try:
         rig.operator.wait(lambda: node.spin_once(0.02) or page._mode == "standing")
         rig.operator.wait(

@@ -209,7 +209,7 @@ def test_callers_that_cannot_be_answered_are_served_and_hold_nothing_up(rig):
 def test_the_stop_service_latches_damping_and_leaves_a_black_box(rig):
     rig.operator.hold()
     assert rig.operator.set("bridge", "guards.max_tilt", 0.8).successful
-    assert rig.operator.set("bridge", "policy", "").successful
+    assert rig.operator.set("bridge", "policy", "stairs").successful
     start, before = time.time_ns(), set(rig.folder.rglob("*.mcap"))
     assert rig.operator.call("stop").success
     rig.damping_delay(start)
@@ -224,7 +224,7 @@ def test_the_stop_service_latches_damping_and_leaves_a_black_box(rig):
             for *_, one in make_reader(file).iter_messages(["/bridge/events"])
         ]
     assert "parameter: guards.max_tilt is now 0.8" in events
-    assert f"policy: now trot ({Policy.load().sha256[:12]})" in events
+    assert f"policy: now stairs ({Policy.load('stairs').sha256[:12]})" in events
 
 
 def test_neither_job_control_nor_a_frozen_terminal_holds_the_nodes_up(shared_rig):

@@ -3,14 +3,18 @@
 import math
 import subprocess
 import sys
+import time
+from importlib.util import find_spec
 
 import numpy as np
 import pytest
 from bundles import with_terms
 from geometry_msgs.msg import Twist, Vector3
+from large_maps import publishing_large_maps
 from mcap.reader import make_reader
 from nav_msgs.msg import Odometry
-from ros_harness import LATCHED, PATIENT, Rig, private_network, remote
+from rcl_interfaces.srv import GetParameters
+from ros_harness import AT_REST, LATCHED, PATIENT, Rig, private_network, remote
 from sensor_msgs.msg import BatteryState
 from shared_data import SHARED, needs_shared
 from std_msgs.msg import Float32MultiArray, Float64, String
@@ -125,18 +129,73 @@ def test_commands_inputs_and_the_map_reach_the_policy_and_failures_stand_it(rig)
         assert np.percentile(np.abs(errors), 99) < 0.02
         assert operator.set("bridge", "commands", ["pitch=-0.1"]).successful
         operator.wait(lambda: seen[-1].data[50] == pytest.approx(-0.1))
-    operator.wait_for("standing")  # the input has gone stale
+    operator.wait_for(*AT_REST)  # the input has gone stale
 
     for values in ((1.0, 2.0), (math.nan,)):
         with depth(1.0):
             operator.walk()
         with depth(*values):
-            operator.wait_for("standing")
+            operator.wait_for(*AT_REST)
     with depth(1.0):
         operator.walk()
         (rig.folder / "term.broken").touch()
-        operator.wait_for("standing")
+        operator.wait_for(*AT_REST)
     assert "damping" not in operator.modes
+
+
+def test_large_maps_and_all_parameters_at_once_leave_a_walk_alone(rig):
+    bundle = with_terms(rig.folder / "seeing.onnx", Term("height_scan", grid=GRID))
+    rig.start("sim", "builtin.start:=held", remap="elevation_map:=unused")
+    rig.start("bridge", f"policy:={bundle}")
+    operator = rig.start_all().operator
+    with publishing_large_maps(), operator.driving(0.4):
+        operator.walk()
+        start = time.time_ns()
+        refused = operator.load_parameters("bridge", {"gains.kp_scale": 0.9})
+        operator.pause(1.5)
+        # Done in the loop, each of the two takes longer than this.
+        assert rig.cable.longest_gap(start) < 0.1
+        assert operator.mode == "walking"
+    assert all("read-only" in reason for reason in refused.values())
+    assert "policy" not in refused
+
+
+def test_the_parameter_follows_a_switch_that_is_cancelled(rig):
+    operator = start(rig, "policies:=[trot, stairs]")
+    operator.walk()
+    operator.pause(0.6)
+    assert operator.set("bridge", "active_policy", "stairs").successful
+    assert operator.call("stop").success
+
+    def active():
+        names = ["active_policy"]
+        reply = operator.request(GetParameters, "bridge/get_parameters", names=names)
+        return reply.values[0].string_value
+
+    operator.wait(lambda: active() == "trot", timeout=5)
+    assert operator.statuses["controller"]["policy name"] == "trot"
+
+
+WITHOUT_GRID_MAP = """
+import sys
+import time
+from importlib.util import find_spec
+from legbridge.ros import bridge, messages
+del messages.DEFINITIONS["grid_map_msgs/GridMap"]  # so that no stand-in is made
+sys.exit(bridge.main())
+"""
+
+
+@pytest.mark.skipif(
+    bool(find_spec("grid_map_msgs")), reason="grid_map_msgs is installed"
+)
+def test_a_policy_whose_message_package_is_missing_is_refused_and_not_loaded(rig):
+    bundle = with_terms(rig.folder / "seeing.onnx", Term("height_scan", grid=GRID))
+    rig.processes["bridge"] = subprocess.Popen([sys.executable, "-c", WITHOUT_GRID_MAP])
+    operator = rig.start_all().operator
+    assert "grid_map_msgs is missing" in operator.set("bridge", "policy", bundle).reason
+    operator.pause(0.6)
+    assert operator.statuses["controller"]["policy name"] == "trot"
 
 
 def scan_errors(observation, truth):

@@ -1,4 +1,7 @@
 import shutil
+import socket
+from contextlib import nullcontext
+from urllib.parse import urlsplit
 
 import pytest
 
@@ -85,3 +88,32 @@ def test_the_page_shows_the_robot_and_drives_pushes_and_stops_it():
         view.close()
     assert not errors and view.url.startswith("http://127.0.0.1:")
     assert all(url.startswith((view.url, "blob:", "data:")) for url in fetched)
+
+
+@pytest.mark.parametrize(
+    ("host", "origin", "is_obeyed"),
+    [
+        ("127.0.0.1", "127.0.0.1", True),
+        ("localhost", "localhost", True),
+        ("127.0.0.1", "elsewhere.invalid", False),
+        ("rebound.invalid", "rebound.invalid", False),
+    ],
+)
+def test_only_the_views_own_page_may_connect(host, origin, is_obeyed):
+    from websockets.exceptions import InvalidStatus
+    from websockets.sync.client import connect
+
+    from legbridge.sim.view import View
+
+    view = View(SimulatedRobot(Robot.load()), 18080)
+    port = urlsplit(view.url).port
+    outcome = nullcontext() if is_obeyed else pytest.raises(InvalidStatus, match="403")
+    try:
+        with socket.create_connection(("127.0.0.1", port)) as sock, outcome:
+            options = {
+                "origin": f"http://{origin}:{port}",
+                "subprotocols": ["viser-v0"],
+            }
+            connect(f"ws://{host}:{port}", sock=sock, **options).close()
+    finally:
+        view.close()
