@@ -177,7 +177,8 @@ class Bridge:
             motors, notes = self._stiff.limit(
                 motion.command, seen, activity.torque_share
             )
-            self._sound(seen.now, notes)
+            if notes:
+                self._sound(seen.now, notes)
         self.motors = motors if activity.has_control or motion.command else None
         step = motion.policy_step
         sent = self._writer.write(seen, activity, motors, is_news=step is not None)

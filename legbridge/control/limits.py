@@ -223,7 +223,7 @@ class MotorLimits:
         for (target, kp, kd, limit), (q, dq) in zip(self._joints, measured):
             if not -limit <= kp * (target - q) - kd * dq <= limit:
                 return Limited(self._weakened(state), (*notes, _TORQUE_LIMIT))
-        return Limited(self._bounded, notes)
+        return Limited(self._bounded, notes) if notes else self._unlimited
 
     def _approach_wanted(self, dt: float) -> None:
         step = _TUNING_RATE * dt
@@ -245,6 +245,7 @@ class MotorLimits:
         kd = command.kd * self._tuning.kd_scale
         self._given = command
         self._bounded = MotorCommand(q, kp, kd)
+        self._unlimited = Limited(self._bounded)
         targets = q.tolist()
         self._joints = list(
             zip(targets, kp.tolist(), kd.tolist(), self._torque.tolist())

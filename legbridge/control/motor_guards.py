@@ -16,7 +16,7 @@ from legbridge.state import MotorCommand, RobotState
 
 _STALL_SPEED = 2.0  # rad/s, below which a joint that pushes hard is getting nowhere
 _STALL_TIME_CONSTANT = 1.5  # s
-_REMEMBERED = 64  # commands, one from each check
+_REMEMBERED = 48  # commands, one from each check
 _CONFIRMATION_TIME = 0.035  # s, which takes three checks
 # The torques' misfit to a command, as the length of twelve shares of the peak torque.
 _NOISE_MISFIT = 0.04
@@ -104,6 +104,7 @@ class _TorqueWitness:
         self._robot = robot
         self._times = np.full(_REMEMBERED, math.nan)
         self._laws = np.zeros((3, _REMEMBERED, 12))  # kp q, kp and kd of each command
+        self._weights = robot.torque_limit**-2
         self._count = 0
         self._suspect = 0
         self._suspected_since = math.inf
@@ -124,9 +125,9 @@ class _TorqueWitness:
         # A fast motor cannot give all that it is asked for.
         is_slow = np.abs(state.dq) < self._robot.full_torque_speed
         errors = drive - kp * state.q - kd * state.dq - torque
-        misfits = np.sqrt(errors**2 @ (is_slow / self._robot.torque_limit**2))
+        misfits = np.sqrt((errors * errors) @ (is_slow * self._weights))
         recent = misfits[self._times >= sent_before].min()
-        if self._suspected_since == math.inf:
+        if self._suspected_since == math.inf and recent >= _NOISE_MISFIT:
             old = np.where(self._times < sent_before, misfits, math.inf)
             self._suspect = int(old.argmin())
         if recent < _NOISE_MISFIT or not (

@@ -40,7 +40,9 @@ def session_options(tiny: bool = True) -> onnxruntime.SessionOptions:
     options.intra_op_num_threads = 1
     options.inter_op_num_threads = 1
     options.log_severity_level = 4
-    options.enable_mem_reuse = not tiny  # a tenth faster on graphs of many tiny tensors
+    # Without each of these, a graph of many tiny tensors is a tenth faster.
+    options.enable_mem_reuse = not tiny
+    options.enable_cpu_mem_arena = not tiny
     return options
 
 

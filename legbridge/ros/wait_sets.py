@@ -34,10 +34,13 @@ class WaitSet:
 
     def ready(self) -> set[int]:
         """The ``handle.pointer`` of each entity that the last wait found ready."""
-        return {
-            *self._set.get_ready_entities("subscription"),
-            *self._set.get_ready_entities("service"),
-        }
+        return {*self._ready("subscription"), *self._ready("service")}
+
+    def ready_subscriptions(self) -> list[int]:
+        return self._ready("subscription")
+
+    def _ready(self, kind: str) -> list[int]:
+        return self._set.get_ready_entities(kind)
 
     def taker(self, subscription: Any) -> Take:
         return partial(
@@ -69,13 +72,8 @@ class FoxyWaitSet(WaitSet):
                 _rclpy.rclpy_wait_set_add_entity(kind, self._set, capsule)
         _rclpy.rclpy_wait(self._set, timeout)
 
-    def ready(self) -> set[int]:
-        kinds = ("subscription", "service")
-        return {
-            pointer
-            for kind in kinds
-            for pointer in _rclpy.rclpy_get_ready_entities(kind, self._set)
-        }
+    def _ready(self, kind: str) -> list[int]:
+        return _rclpy.rclpy_get_ready_entities(kind, self._set)
 
     def taker(self, subscription: Any) -> Take:
         def take() -> tuple[Any, Any] | None:

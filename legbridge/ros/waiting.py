@@ -125,15 +125,17 @@ class WaitSetWaiter:
         """Make these the urgent subscriptions. They are read in the order given."""
         self._urgent_subscriptions = urgent
         self._urgent = self._kind(self._node.context, urgent, [])
-        self._drains = [self._drain(subscription) for subscription in urgent]
+        self._drains = [(one.handle.pointer, self._drain(one)) for one in urgent]
         self._entities: list[Any] = []  # so that the next poll gathers the rest anew
 
     def wait(self, timeout: float) -> None:
         """Run the callbacks of urgent messages that come within `timeout` seconds."""
         nanoseconds = int(min(timeout, self._poll_period) * 1e9) if timeout > 0 else 0
         self._urgent.wait(nanoseconds)
-        for drain in self._drains:
-            drain()
+        ready = self._urgent.ready_subscriptions()
+        for pointer, drain in self._drains:
+            if pointer in ready:
+                drain()
 
     def poll(self) -> None:
         """Run the callbacks of all that is not urgent."""

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+from functools import lru_cache
+
 from legbridge.control.pads import STOP_CHORD
 from legbridge.drivers.timing import LagMeter, Liveness, RobotClock
 from legbridge.drivers.unitree.lowstate import LowState
+from legbridge.drivers.unitree.remote import Remote
 from legbridge.state import Health, Reading, RemoteInput
 from legbridge.wire.cdr import MalformedMessage
 
@@ -91,7 +94,12 @@ class Receiver:
             return None
         if remote is None:
             return None
-        return RemoteInput(remote.buttons, (remote.ly, -remote.lx, -remote.rx))
+        return _remote_input(remote)
+
+
+@lru_cache(maxsize=1)  # the remote reports far less often than the robot
+def _remote_input(remote: Remote) -> RemoteInput:
+    return RemoteInput(remote.buttons, (remote.ly, -remote.lx, -remote.rx))
 
 
 def _temperature(reported: int) -> int:
