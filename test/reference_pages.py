@@ -44,7 +44,7 @@ TOPICS = {
 }
 """What each node reads and writes on a Go2. A test holds the running nodes to this."""
 SERVICES = {
-    "stand": "Take the robot over and stand up; or stop walking.",
+    "stand": "Take the robot over and stand up; or stop walking, and stand or balance.",
     "walk": "Start the policy. During a takeover or a rise, it starts after that.",
     "lie_down": "Lie down, and hand the robot back to its built-in controller.",
     "stop": "Emergency stop: damping, latched.",

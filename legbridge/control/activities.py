@@ -105,6 +105,7 @@ class TakingOver(Activity):
         self._robot = robot
         self._driver = driver
         self._probe: JointProbe | None = None
+        self._probed_at = -math.inf
         driver.handover.acquire()
 
     def step(self, seen: Situation) -> Motion:
@@ -112,9 +113,13 @@ class TakingOver(Activity):
         if probe is None:
             self._acquire(seen)
         elif seen.is_new:
+            self._probed_at = seen.now
             self.nudge = probe.update(seen.state)
             self.is_finished = probe.is_finished
             self.failure = probe.problem() if probe.is_finished else ""
+        elif self.nudge and seen.now - self._probed_at > _LONGEST_STEP:
+            # Without states the shaking would become a steady push.
+            self.nudge = self.nudge._replace(speeds=np.zeros(12))
         return _NO_MOTION
 
     def _acquire(self, seen: Situation) -> None:

@@ -332,9 +332,11 @@ class Bridge:
 
     def choose_policy(self, choice: str, now: float) -> None:
         """By name or slot number. Raises `InputError` if the switch is refused."""
-        reply = self._choose(self.slots.find(choice), now, "parameter")
-        if not reply.success:
-            raise InputError(reply.message)
+        number = self.slots.find(choice)
+        if number != self.chosen_slots().number:
+            reply = self._choose(number, now, "parameter")
+            if not reply.success:
+                raise InputError(reply.message)
 
     def set_parameters(
         self,
@@ -364,7 +366,7 @@ class Bridge:
         if walking is not None:
             if refusal := self._machine.load(slots, self._situation(now)):
                 raise InputError(refusal)
-        elif choice is not None and slots.walking:
+        elif choice is not None:
             self.choose_policy(choice, now)
         self.parameters = parameters
         self.resolved = resolved

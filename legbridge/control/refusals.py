@@ -62,12 +62,16 @@ class Refusals:
         if isinstance(activity, Idle) and activity.stop_asked_at < math.inf:
             return "a stop is being carried out"
         if action is Action.LIE_DOWN:
-            return _latch(fault) if mode is Mode.DAMPING else self._lie_down(mode, seen)
+            return (
+                _latch(fault, mode)
+                if mode is Mode.DAMPING
+                else self._lie_down(mode, seen)
+            )
         if action is Action.WALK:
             return self._walk(mode, fault, slots, seen)
         if mode in ON_POLICY:  # the operator can always end a walk
             return ""
-        refusal = _latch(fault) or _alarm(seen, Reaction.LIE_DOWN, excused)
+        refusal = _latch(fault, mode) or _alarm(seen, Reaction.LIE_DOWN, excused)
         if refusal or mode not in (Mode.IDLE, Mode.READY):
             return refusal
         is_tumbling = math.hypot(*seen.state.gyro.tolist()) > _TUMBLING
@@ -119,7 +123,7 @@ class Refusals:
             and not seen.footholds.ground().is_level
         )
         if obstacles and not may_creep:
-            return _latch(fault) or _alarm(seen, Reaction.STAND)
+            return _latch(fault, mode) or _alarm(seen, Reaction.STAND)
         if mode not in _MAY_WALK:
             return f"the robot must stand first, and the mode is {mode.value}"
         missing = self._operator.missing_stop_button(seen.now)
@@ -130,7 +134,9 @@ def _alarm(seen: Situation, at_least: Reaction, apart_from: str = "") -> str:
     return str(seen.alarms.worst(at_least, apart_from) or "")
 
 
-def _latch(fault: Alarm | None) -> str:
+def _latch(fault: Alarm | None, mode: Mode) -> str:
     if fault is None:
         return ""
+    if mode is not Mode.DAMPING:
+        return f"{fault.name} is laying the robot down ({fault.message})"
     return f"{fault.name} has latched damping ({fault.message}); reset first"
