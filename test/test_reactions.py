@@ -132,6 +132,15 @@ def test_a_robot_that_must_go_down_on_steep_ground_sinks_in_place(ground, fault)
     assert sim.tilt < 1.0
 
 
+@pytest.mark.parametrize("moment", [1.66, 1.72])
+def test_a_stride_is_caught_without_waiting_for_sparse_states(moment):
+    sim = walking(seconds=moment)
+    sim.set_faults(state_rate=11)
+    sim.run(1.5)
+    assert sim.mode == "standing"
+    assert sim.tilt < 0.2
+
+
 def test_a_switch_is_cancelled_if_the_stairs_begin_while_it_is_prepared():
     sim = walking(["stairs", "trot"], GROUNDS["down"], seconds=1.8)
     sim.switch("trot")

@@ -199,6 +199,20 @@ class Standing(_FixedPose):
     mode = Mode.STANDING
 
 
+class Catching(Standing):
+    """Ends a stride at once. The states are too few or too old to wait for."""
+
+    def __init__(
+        self, now: float, first: MotorCommand, stages: Iterable[Stage]
+    ) -> None:
+        super().__init__(first, stages)
+        self._start = now
+
+    def step(self, seen: Situation) -> Motion:
+        self.command = self._trajectory.at(seen.now - self._start)
+        return Motion(self.command)
+
+
 class Rising(_FixedPose):
     """Folds the legs if need be, and lifts the trunk to `pose` above the feet.
 

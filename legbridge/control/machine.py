@@ -14,6 +14,7 @@ import numpy as np
 from legbridge.control.activities import (
     Activity,
     Balancing,
+    Catching,
     Damping,
     GettingUp,
     HandingBack,
@@ -269,7 +270,7 @@ class ModeMachine:
         if distrust and activity.mode in ON_POLICY:
             if seen.footholds.ground().is_level:
                 catch = self.postures.catch(self._pose)
-                self._arrive(seen, Standing(self._command(seen), catch))
+                self._arrive(seen, Catching(seen.now, self._command(seen), catch))
             else:
                 self._sink(seen.now, distrust)
         elif isinstance(activity, Walking):

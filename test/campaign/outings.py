@@ -183,7 +183,9 @@ def _steps(dice, robot, ground, is_unitree, is_fallen):
         [call("heal"), call("interrupt")],
         [call("run", 1.0), call("heal"), call("reset"), call("stand")],
     ]
-    return [*steps, *dice.choice(endings), call("run", 2.5)]
+    steps += dice.choice(endings)
+    while_idle = [call("lie_down")] if dice.chance(0.1) else []
+    return [*while_idle, *steps, call("run", 2.5)]
 
 
 def _request(dice, robot, is_unitree):

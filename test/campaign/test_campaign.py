@@ -5,7 +5,7 @@ import pytest
 from campaign.judge import HARMLESS, judge
 from campaign.outings import Outing, call, draw, fault
 from campaign.shrinking import shrink
-from legbridge.control import ground
+from legbridge.control.sensor_guards import SensorGuards
 
 
 @pytest.mark.parametrize("seed", range(50))
@@ -15,13 +15,10 @@ def test_the_bridge_does_the_robot_no_harm(seed):
     assert kind in HARMLESS, f"{line}; `{replay}` shrinks it"
 
 
-def test_a_bridge_that_takes_stairs_for_a_floor_is_found_out_by_a_short_script(
-    monkeypatch,
-):
-    monkeypatch.setattr(ground.Footholds, "ground", lambda _: ground.Ground())
-    world = {"world.stair_height": 0.17, "builtin.start": "held", "state_rate": 200.0}
-    walk = [call("walk", (0.5, 0, 0)), call("run", 3.0)]
-    end = [call("stand", wait=False), call("run", 3.0)]
-    outing = Outing(["stairs"], {}, world, [*walk, *end, fault(jitter=0.0)])
-    assert judge(outing)[0] == "toppled"
-    assert shrink(outing, "toppled").steps == walk + end
+def test_a_bridge_that_misses_a_frozen_imu_is_found_out_by_a_short_script(monkeypatch):
+    monkeypatch.setattr(SensorGuards, "check", lambda *_: [])
+    world = {"builtin.start": "held", "state_rate": 250.0, "timestep": 0.004}
+    needed = [call("walk", (0.3, 0, 0)), fault(frozen_sensor="imu"), call("run", 1.0)]
+    outing = Outing(["trot"], {}, world, [fault(jitter=0.0), *needed, call("stop")])
+    assert judge(outing)[0] == "blind"
+    assert shrink(outing, "blind").steps == needed
