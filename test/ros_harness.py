@@ -498,6 +498,14 @@ class Rig(ExitStack):
         while self._jobs:
             self._jobs.pop().kill()
 
+    def hold(self):
+        """Until stiff commands are on the wire. A rise begins with a kp of zero."""
+        self.operator.hold()
+        start = time.time_ns()
+        self.operator.wait(
+            lambda: not all(is_damping(data) for _, data in self.cable.since(start))
+        )
+
     def damping_delay(self, start):
         """Seconds from `start`, in system ns, until damping is on the wire for good."""
 

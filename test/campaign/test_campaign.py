@@ -7,6 +7,8 @@ from campaign.outings import Outing, call, draw, fault
 from campaign.shrinking import shrink
 from legbridge.control.sensor_guards import SensorGuards
 
+pytestmark = pytest.mark.long
+
 
 @pytest.mark.parametrize("seed", range(50))
 def test_the_bridge_does_the_robot_no_harm(seed):

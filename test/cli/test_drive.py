@@ -33,6 +33,7 @@ def has_reference(path):
 
 
 @pytest.mark.dds
+@pytest.mark.long
 def test_a_passive_recording_and_a_driven_one_read_back_whole(tmp_path, caplog):
     passive, driven = tmp_path / "passive.mcap", tmp_path / "driven.mcap"
     with harness.private_network(tmp_path), harness.Rig(tmp_path) as rig:

@@ -72,6 +72,7 @@ def test_the_robot_stands_up_and_walks_at_the_commanded_speed(simulate, tmp_path
 
 @pytest.mark.dds
 @needs_shared
+@pytest.mark.long
 def test_an_imported_public_policy_walks(simulate, tmp_path):
     assert (
         main(
@@ -96,6 +97,7 @@ def test_an_imported_public_policy_walks(simulate, tmp_path):
 
 
 @pytest.mark.dds
+@pytest.mark.long
 def test_a_fall_is_a_failure(simulate):
     faults = "{start: 2.5, push: [0, 8, 0], push_period: 0.5}"
     shove = f"sim:\n  ros__parameters:\n    faults: {faults}\n"

@@ -304,7 +304,6 @@ def test_the_browser_view_can_stop_the_robot(rig):
 def test_a_second_robot_walks_beside_the_first_in_simulated_time_and_on_the_executor(
     rig, tmp_path
 ):
-    rig.operator.stand()
     with Rig(tmp_path, namespace="b") as other:
         other.start("sim", "publish_clock:=true", "builtin.start:=held")
         other.start(
@@ -320,6 +319,7 @@ def test_a_second_robot_walks_beside_the_first_in_simulated_time_and_on_the_exec
         )
         operator = other.operator
         operator.stand()
+        rig.operator.stand()  # no sooner, since three nodes that start stall its link
         assert operator.set(
             "bridge", "policy", str(shipped("models/go2_policy.onnx"))
         ).successful

@@ -107,7 +107,7 @@ def test_the_remote_takes_a_standing_robot_over_walks_it_and_hands_it_back(share
     ids=["stop chord", "tilt", "silent robot", "malformed states"],
 )
 def test_a_bad_state_latches_damping(rig, guard, edit):
-    rig.operator.hold()
+    rig.hold()
     with rig.cable.editing(edit):
         rig.damping_delay(rig.operator.wait(lambda: rig.cable.edited_at))
         assert rig.operator.wait(lambda: rig.operator.fault) == guard
@@ -126,7 +126,7 @@ def test_a_bad_state_latches_damping(rig, guard, edit):
     ],
 )
 def test_an_injected_fault_ends_in_damping(rig, guard, fault, on, off):
-    rig.operator.hold()
+    rig.hold()
     start = time.time_ns()
     assert rig.operator.set("sim", f"faults.{fault}", on).successful
     try:
@@ -156,7 +156,7 @@ def test_a_rival_writer_stops_the_bridge_and_keeps_it_from_arming(rig):
 
 
 def test_a_gamepad_stops_the_robot(rig):
-    rig.operator.hold()
+    rig.hold()
     with rig.operator.sending(
         "joy", Joy(axes=[0.0] * 6, buttons=[0, 1, 0, 0, 1, 0, 0, 0])
     ):
@@ -207,7 +207,7 @@ def test_callers_that_cannot_be_answered_are_served_and_hold_nothing_up(rig):
 
 
 def test_the_stop_service_latches_damping_and_leaves_a_black_box(rig):
-    rig.operator.hold()
+    rig.hold()
     assert rig.operator.set("bridge", "guards.max_tilt", 0.8).successful
     assert rig.operator.set("bridge", "policy", "stairs").successful
     start, before = time.time_ns(), set(rig.folder.rglob("*.mcap"))
@@ -250,7 +250,7 @@ def test_neither_job_control_nor_a_frozen_terminal_holds_the_nodes_up(shared_rig
 
 def test_a_bridge_that_hangs_is_damped_by_the_watchdog_and_stays_so_when_it_wakes(rig):
     bridge = rig.processes["bridge"]
-    rig.operator.hold()
+    rig.hold()
     start = time.time_ns()
     bridge.send_signal(signal.SIGSTOP)
     try:
@@ -266,14 +266,14 @@ def test_a_bridge_that_hangs_is_damped_by_the_watchdog_and_stays_so_when_it_wake
 
 
 def test_without_its_watchdog_the_bridge_lays_the_robot_down(rig):
-    rig.operator.hold()
+    rig.hold()
     rig.processes["watchdog"].kill()
     rig.operator.wait_for("damping")
     assert rig.operator.modes[-2] == "lowering" and rig.operator.fault == "no_watchdog"
 
 
 def test_a_killed_bridge_is_damped_by_the_watchdog(rig):
-    rig.operator.hold()
+    rig.hold()
     start = time.time_ns()
     rig.processes["bridge"].kill()
     rig.damping_delay(start)
@@ -282,7 +282,7 @@ def test_a_killed_bridge_is_damped_by_the_watchdog(rig):
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGQUIT])
 def test_a_bridge_that_is_told_to_end_damps_the_robot_itself(rig, number):
-    rig.operator.hold()
+    rig.hold()
     bridge, start = rig.processes["bridge"], time.time_ns()
     for _ in range(2):  # as under ros2 launch
         bridge.send_signal(number)

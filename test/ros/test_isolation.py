@@ -41,6 +41,7 @@ def simulate(rig, *words):
 
 
 @pytest.mark.parametrize("driver", HARDWARE)
+@pytest.mark.long
 def test_a_simulated_walk_puts_nothing_on_the_hardwares_topics(rig, driver):
     operator, heard = rig.operator, []
     for topic in (*HARDWARE[driver], JOY):

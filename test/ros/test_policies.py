@@ -66,6 +66,7 @@ def tilt(odometry):
 
 
 @pytest.mark.parametrize("is_public", [False, pytest.param(True, marks=needs_shared)])
+@pytest.mark.long
 def test_the_remote_switches_policies_four_times_at_a_walk(rig, is_public):
     other = imported(rig.folder, "unitree-rl-lab") if is_public else "stairs"
     name = "public" if is_public else "stairs"
@@ -210,6 +211,7 @@ def scan_errors(observation, truth):
 
 
 @pytest.mark.parametrize("is_public", [False, pytest.param(True, marks=needs_shared)])
+@pytest.mark.long
 def test_a_robot_on_its_back_gets_up_when_it_is_asked_to(rig, is_public):
     parameters = ["get_up_policy:=get-up"]
     if is_public:
@@ -263,6 +265,7 @@ def test_a_state_machine_can_wait_for_each_mode_record_and_reset_the_robot(rig):
     assert "reset first" in arrive(operator, "stand").message
 
 
+@pytest.mark.long
 def test_the_stairs_policy_climbs_a_flight_of_a_building(rig):
     world = ("builtin.start:=held", "world.stair_height:=0.17")
     operator = start(rig, "policy:=stairs", sim=world)
@@ -284,6 +287,7 @@ def test_the_stairs_policy_climbs_a_flight_of_a_building(rig):
     ],
     ids=["b2 over unitree", "a1 over joint_state"],
 )
+@pytest.mark.long
 def test_a_public_policy_walks_its_own_robot_in_legbridge_sim(
     tmp_path, source, options
 ):

@@ -29,6 +29,7 @@ def test_the_nodes_settings_follow_the_task_the_robot_and_the_preset(tmp_path):
     assert not node.settings.actor.trot
 
 
+@pytest.mark.long
 def test_the_node_starts_exports_restarts_and_stops_training(tmp_path):
     output, status = tmp_path / "walk.onnx", {}
     arguments = [
