@@ -205,6 +205,33 @@ def test_motors_that_ignore_their_commands_end_a_walk(policy, has_effort, limit)
     assert sim.fault == "not_following"
 
 
+def test_motors_that_keep_their_last_torque_end_a_walk():
+    sim = walking(world={**TORQUE, "timestep": 0.002})
+    sim.set_faults(deaf_motors=True)
+    assert sim.time_to("damping") < 0.2
+    assert sim.fault == "not_following"
+
+
+@pytest.mark.parametrize(
+    ("delay", "lag_rate", "mode"),
+    [(0.03, 0.05, "standing"), (0.038, 0.05, "idle"), (0.2, 0.2, "damping")],
+)
+def test_a_robot_that_gets_torques_comes_to_rest_although_its_states_lag(
+    delay, lag_rate, mode
+):
+    sim = walking(world={**TORQUE, "timestep": 0.002}, seconds=0.5)
+    sim.set_faults(delay=delay, lag_rate=lag_rate)
+    sim.run(0.25)
+    if mode == "idle":
+        sim.lie_down()
+    elif mode == "damping":
+        sim.stop()
+    sim.run(2.5)
+    assert sim.mode == mode
+    assert sim.tilt < 0.5
+    assert np.abs(sim.state.dq).max() < 1.0
+
+
 @pytest.mark.parametrize("world", [{}, {**JOINT_STATE, "sensors.effort": False}])
 @pytest.mark.parametrize("deaf_for", [0.3, 0.6, 0.8, 3.0])
 def test_a_lying_robot_does_not_leap_when_deaf_motors_listen_again(world, deaf_for):

@@ -62,7 +62,7 @@ def test_no_guard_fires_on_the_states(name):
 def alarm_times(name, has_torques):
     states = real_states(name)
     targets = np.load(SHARED / "logs" / name)["q_target"]
-    guards = MotorGuards(GO2)
+    guards = MotorGuards(GO2, sends_torques=False)
     parameters = BridgeParameters().for_robot(GO2).guards
     times = []
     for state, target in zip(states, targets):

@@ -5,10 +5,12 @@ from __future__ import annotations
 import math
 from typing import NamedTuple, Sequence
 
+import numpy as np
+
 from legbridge.control.activities import Activity
 from legbridge.control.alarms import Alarm
 from legbridge.control.bridge_parameters import BridgeParameters
-from legbridge.control.driver import RELEASE_TIME, Driver
+from legbridge.control.driver import DAMPING_LAG, RELEASE_TIME, Driver
 from legbridge.control.limits import Limited, MotorLimits
 from legbridge.control.modes import Mode
 from legbridge.control.motor_guards import MotorGuards
@@ -20,6 +22,22 @@ from legbridge.wire.topics import Message
 
 _MOTOR_CHECK_PERIOD = 0.02  # s
 _IDLE_PERIOD = 0.02  # s
+_LONGEST_LAG = 0.04  # s; gains that suited a longer one would not carry the robot
+
+
+def _suited_to_lag(
+    command: MotorCommand, lag: float, damping_kd: float
+) -> MotorCommand:
+    """Gains with which a PD law over states that are `lag` s old does not shake.
+
+    A late kd term drives a light joint, and a late kp term acts as a kd of -kp lag.
+    """
+    if lag < DAMPING_LAG / 2:
+        return command
+    lag = min(lag, _LONGEST_LAG)
+    largest_kd = damping_kd * DAMPING_LAG / lag
+    kp = np.minimum(command.kp, largest_kd / lag)
+    return MotorCommand(command.q, kp, np.minimum(command.kd, largest_kd))
 
 
 class StiffMotors:
@@ -28,15 +46,20 @@ class StiffMotors:
     It is dropped when they no longer do, and with it all that it has learned.
     """
 
-    def __init__(self, robot: Robot, parameters: BridgeParameters) -> None:
+    def __init__(
+        self, robot: Robot, parameters: BridgeParameters, driver: Driver
+    ) -> None:
         self._limits = MotorLimits(robot, parameters.gains, parameters.limits)
-        self._guards = MotorGuards(robot)
+        self._guards = MotorGuards(robot, sends_torques=driver.needs_states)
         self._schedule = Schedule(_MOTOR_CHECK_PERIOD)
         self._parameters = parameters
         self._last: MotorCommand | None = None
+        self._sends_torques = driver.needs_states
+        self._lag = 0.0
 
     def check(self, seen: Situation, lag: float, mode: Mode) -> list[Alarm]:
         """Call for each new state, while the motors are ours."""
+        self._lag = lag
         if self._last is None or not self._schedule.is_due(seen.now):
             return []
         guards = seen.parameters.guards
@@ -52,6 +75,9 @@ class StiffMotors:
         if parameters is not self._parameters:
             self._parameters = parameters
             self._limits.set_parameters(parameters.gains, parameters.limits)
+        if self._sends_torques:
+            damping_kd = parameters.gains.damping_kd
+            command = _suited_to_lag(command, self._lag, damping_kd)
         limited = self._limits.apply(seen.now, command, seen.state, torque_share)
         self._last = limited.command
         return limited

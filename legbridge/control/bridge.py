@@ -173,7 +173,8 @@ class Bridge:
             self._stiff = None
             motors = machine.postures.damping
         else:
-            self._stiff = self._stiff or StiffMotors(self.robot, self.resolved)
+            if self._stiff is None:
+                self._stiff = StiffMotors(self.robot, self.resolved, self.driver)
             motors, notes = self._stiff.limit(
                 motion.command, seen, activity.torque_share
             )

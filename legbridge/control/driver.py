@@ -12,6 +12,8 @@ from legbridge.events import Finding
 from legbridge.state import Health, MotorCommand, Reading, RobotState
 from legbridge.wire.topics import Message, Topic
 
+DAMPING_LAG = 0.012
+"""The lag, s, that damping bears if the bridge computes it from the states."""
 RELEASE_TIME = 0.1
 """For how long a writer repeats its last messages, since any one may be lost, s."""
 ControllerJoints = Mapping[str, Optional[Sequence[str]]]

@@ -20,7 +20,7 @@ _HEALTH_PERIOD = 0.04  # s
 class Guards:
     def __init__(self, robot: Robot, driver: Driver) -> None:
         self.states = StateGuards(robot)
-        self.timing = TimingGuards()
+        self.timing = TimingGuards(sends_torques=driver.needs_states)
         self.health = Health()
         """What the robot last reported about itself."""
         self._driver = driver

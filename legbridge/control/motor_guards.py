@@ -21,6 +21,7 @@ _CONFIRMATION_TIME = 0.035  # s, which takes three checks
 # The torques' misfit to a command, as the length of twelve shares of the peak torque.
 _NOISE_MISFIT = 0.04
 _BETTER_FIT = 0.4  # the share of the newer commands' misfit that an older one must beat
+_CLEAR_CHANGE = 0.25  # of the torque that is asked for, which a live motor must show
 _SLOW_LEG = 2.5  # rad/s
 # Shares of the robot's weight. Healthy gaits on stairs pull with up to 0.1 for as long.
 _HARDEST_PULL = 0.16
@@ -38,16 +39,20 @@ def _has_frozen_leg(state: RobotState, before: RobotState) -> bool:
 
 
 class MotorGuards:
-    """It lives for as long as the motors are stiff. Call it about 50 times a second."""
+    """It lives for as long as the motors are stiff. Call it about 50 times a second.
 
-    def __init__(self, robot: Robot) -> None:
+    `sends_torques` says that the motors get a torque, and no gains or targets.
+    """
+
+    def __init__(self, robot: Robot, sends_torques: bool) -> None:
         self.stalled: set[int] = set()
         """The joints that have been found trapped."""
         self._robot = robot
         self._stall_load = np.zeros(12)
         self._checked_at = math.inf
         self._state: RobotState | None = None
-        self._by_torque = _TorqueWitness(robot)
+        witness = _HeldTorqueWitness if sends_torques else _TorqueWitness
+        self._by_torque = witness(robot)
         self._by_force = _ForceWitness(robot)
 
     def check(
@@ -138,6 +143,34 @@ class _TorqueWitness:
             return False
         self._suspected_since = min(self._suspected_since, now)
         return now - self._suspected_since >= _CONFIRMATION_TIME
+
+
+class _HeldTorqueWitness:
+    """Motors that get torques are deaf if theirs stay while others are asked for."""
+
+    def __init__(self, robot: Robot) -> None:
+        self._robot = robot
+        self._held = np.zeros((2, 12))  # shares of the peak: measured, and asked for
+        self._ignored_since = math.inf
+
+    def is_deaf(
+        self,
+        now: float,
+        state: RobotState,
+        torque: np.ndarray,
+        command: MotorCommand,
+        sent_before: float,
+    ) -> bool:
+        robot = self._robot
+        shares = np.array([torque, pd_torque(command, state)]) / robot.torque_limit
+        is_slow = np.abs(state.dq) < robot.full_torque_speed
+        measured, asked = np.linalg.norm((shares - self._held) * is_slow, axis=1)
+        if measured >= _NOISE_MISFIT:
+            self._held = shares
+            self._ignored_since = math.inf
+        elif asked > _CLEAR_CHANGE:
+            self._ignored_since = min(self._ignored_since, now)
+        return self._ignored_since < sent_before
 
 
 class _ForceWitness:

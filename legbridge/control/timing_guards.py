@@ -11,6 +11,7 @@ from legbridge.control.guard_parameters import GuardParameters
 _DEADLINE_WINDOW = 2.0  # s
 _LAG_TIME = 0.06  # s that a lag must last; a backlog after a stall drains sooner
 _SEVERE_LAG = 2.0  # times max_lag, beyond which a policy can no longer stop the robot
+_TORQUE_LAG = 0.5  # times max_lag; with torques a trot begins to rock at 30 ms
 _SPARSE_TIME = 0.13  # s of long gaps in a row; healthy links show shorter runs of them
 _SPARSE_HOLD = 0.5  # s; the alarm must outlast the gaps that it is about
 
@@ -29,7 +30,10 @@ def blindness(
 
 
 class TimingGuards:
-    def __init__(self) -> None:
+    """`sends_torques` says that the motors' PD law runs over the link too."""
+
+    def __init__(self, sends_torques: bool) -> None:
+        self._lag_share = _TORQUE_LAG if sends_torques else 1.0
         self.fresh_at = -math.inf
         """When the robot last showed that it is alive."""
         self.missed_deadlines = 0
@@ -80,7 +84,8 @@ class TimingGuards:
         if parameters.max_state_gap < gap < math.inf:
             alarms += self._on_long_gap(now, gap, parameters.max_state_gap)
         self.fresh_at = now
-        if self._lagging.lasts(now, 0 < parameters.max_lag < lag):
+        max_lag = self._lag_share * parameters.max_lag
+        if self._lagging.lasts(now, 0 < max_lag < lag):
             is_severe = lag > _SEVERE_LAG * parameters.max_lag
             problem = (
                 f"states lag by {lag * 1e3:.0f} ms; check the link, "

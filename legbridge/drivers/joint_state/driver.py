@@ -9,7 +9,7 @@ from typing import Iterator, Sequence
 import numpy as np
 
 from legbridge.control.bridge_parameters import BridgeParameters
-from legbridge.control.driver import ControllerJoints, Driver
+from legbridge.control.driver import DAMPING_LAG, ControllerJoints, Driver
 from legbridge.control.handover import Handover, HandoverError, TakeoverParameters
 from legbridge.control.wiring import Nudge
 from legbridge.drivers.joint_state import commands
@@ -72,6 +72,7 @@ class JointStateDriver(Driver):
         self._reader = JointStateReader(robot)
         self._clock = RobotClock()
         self._lag_meter = LagMeter()
+        self._lag = 0.0
         self._liveness = Liveness()
         self._own = OwnMessages()
         self._stamp = math.nan
@@ -117,7 +118,8 @@ class JointStateDriver(Driver):
         state.time = self._clock.advance(step, now)
         self._received_at = now
         is_fresh = self._liveness.is_alive(step)
-        return Reading(state, is_fresh, self._lag_meter.measure(step, now))
+        self._lag = self._lag_meter.measure(step, now)
+        return Reading(state, is_fresh, self._lag)
 
     def health(self) -> Health:
         return Health()
@@ -189,6 +191,8 @@ class JointStateDriver(Driver):
         values = self._reader.joints.values
         is_live = np.repeat(now - self._legs_moved_at <= _OLDEST_SPEED, 3)
         speeds = np.where(is_live, values[12:24], 0.0)
+        if self._lag > DAMPING_LAG and not command.kp.any():  # or it would shake
+            speeds *= DAMPING_LAG / self._lag
         torque = command.kp * (command.q - values[:12]) - command.kd * speeds
         limit = self._robot.torque_limit
         return np.clip(np.where(np.isfinite(torque), torque, 0.0), -limit, limit)
