@@ -339,11 +339,16 @@ class Operator(rclpy.node.Node):
 
     def hold(self):
         """From any mode to one in which the motors are stiff."""
+
+        def is_stand_accepted():
+            # A guard that is still laying the robot down latches a moment later.
+            if self.mode == "damping":
+                self.insist("reset")
+                self.wait_for("ready")
+            return self.call("stand").success or self.pause(0.1)
+
         self.wait(lambda: self.mode)
-        if self.mode == "damping":
-            self.insist("reset")
-            self.wait_for("ready")
-        self.insist("stand")
+        self.wait(is_stand_accepted)
         self.wait(lambda: self.mode in ("rising", *AT_REST) and not self.fault)
 
     def stand(self):

@@ -50,11 +50,11 @@ class StiffMotors:
         self, robot: Robot, parameters: BridgeParameters, driver: Driver
     ) -> None:
         self._limits = MotorLimits(robot, parameters.gains, parameters.limits)
-        self._guards = MotorGuards(robot, sends_torques=driver.needs_states)
+        self._guards = MotorGuards(robot, driver.sends_torques)
         self._schedule = Schedule(_MOTOR_CHECK_PERIOD)
         self._parameters = parameters
         self._last: MotorCommand | None = None
-        self._sends_torques = driver.needs_states
+        self._sends_torques = driver.sends_torques
         self._lag = 0.0
 
     def check(self, seen: Situation, lag: float, mode: Mode) -> list[Alarm]:

@@ -267,7 +267,7 @@ class Bridge:
             return self._heartbeat.beat(now, watchdog.LATCHED, posed=False)
         is_damped = mode not in STIFF and not activity.nudge
         posed = self.guards.is_held(mode) or (
-            is_damped and not self.driver.needs_states
+            is_damped and not self.driver.sends_torques
         )
         return self._heartbeat.beat(now, watchdog.HOLDING, posed)
 

@@ -37,8 +37,8 @@ class Driver(ABC):
     request_topics: tuple[Topic, ...] = ()
     """The handover's calls to the robot."""
     response_topics: tuple[Topic, ...] = ()
-    needs_states = False
-    """Whether `encode` works from the newest state, so the watchdog needs them too."""
+    sends_torques = False
+    """Whether `encode` runs the PD law itself. The watchdog then needs states too."""
     has_remote = False
     """Whether a remote's buttons travel with the state."""
     is_wired_by_user = False

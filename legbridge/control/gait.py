@@ -25,6 +25,7 @@ from legbridge.state import MotorCommand, PolicyStep
 
 _ABSURD_TARGETS = 1e4  # rad^2, summed; a hard push draws a few rad from a policy
 _REST_SPEED = 0.2  # m/s
+_REST_TIME = 0.3  # s below that speed; a robot that rocks is slow at each turning point
 # How long the command is zero before the robot counts as at rest, s.
 _STOPPING_TIME = 0.5
 _LONGEST_STOPPING_TIME = 2.0
@@ -182,6 +183,7 @@ class Gait:
         self._velocity = np.zeros(3)
         self._blended_at = math.inf
         self._still_for = 0.0
+        self._slow_for = 0.0
 
     @property
     def policy(self) -> BundlePolicy:
@@ -195,7 +197,7 @@ class Gait:
     @property
     def is_at_rest(self) -> bool:
         """Whether the policy has had its time to stop the robot."""
-        is_slow = math.hypot(self._velocity[0], self._velocity[1]) < _REST_SPEED
+        is_slow = self._slow_for >= _REST_TIME
         needed = _STOPPING_TIME if is_slow else _LONGEST_STOPPING_TIME
         return self._still_for >= needed and self._switch is None
 
@@ -225,6 +227,8 @@ class Gait:
         self._velocity = _low_pass(
             self._velocity, seen.estimate.velocity, time_constant, policy.period
         )
+        is_slow = math.hypot(self._velocity[0], self._velocity[1]) < _REST_SPEED
+        self._slow_for = self._slow_for + policy.period if is_slow else 0.0
         alarms = running.step(seen, self._velocity, self.command)
         step = PolicyStep(
             seen.state.time,

@@ -20,7 +20,7 @@ _HEALTH_PERIOD = 0.04  # s
 class Guards:
     def __init__(self, robot: Robot, driver: Driver) -> None:
         self.states = StateGuards(robot)
-        self.timing = TimingGuards(sends_torques=driver.needs_states)
+        self.timing = TimingGuards(driver.sends_torques)
         self.health = Health()
         """What the robot last reported about itself."""
         self._driver = driver
@@ -59,4 +59,4 @@ class Guards:
 
     def is_held(self, mode: Mode) -> bool:
         """Whether the motors keep a fixed pose by themselves, with no states."""
-        return mode in FIXED_POSE and not self._driver.needs_states
+        return mode in FIXED_POSE and not self._driver.sends_torques

@@ -30,7 +30,7 @@ class Journal:
         driver = bridge.driver
         topics = (*driver.state_topics, *driver.report_topics)
         # A lone message holds a whole command. Otherwise the command itself is kept.
-        self._keeps_commands = driver.needs_states or len(driver.command_topics) > 1
+        self._keeps_commands = driver.sends_torques or len(driver.command_topics) > 1
         if not self._keeps_commands:
             topics += driver.command_topics
         self.messages = {topic.name: self.channel(topic) for topic in topics}

@@ -64,7 +64,7 @@ class WatchdogNode(ConfiguredNode[WatchdogParameters]):
         for topic in driver.command_topics:
             if topic.name not in self._senders:
                 self._senders[topic.name] = self._publisher(topic._replace(depth=1))
-        for topic in driver.state_topics if driver.needs_states else ():
+        for topic in driver.state_topics if driver.sends_torques else ():
             if topic.name not in self._urgent:
                 self._wake_for(topic, partial(self._on_state, topic.name))
 

@@ -92,18 +92,18 @@ class Lockstep:
     def step(self) -> None:
         """Advance by the robot's period."""
         watchdog = self.watchdog
-        needs_states = self.bridge.driver.needs_states
+        sends_torques = self.bridge.driver.sends_torques
         messages = self.simulated.step()
         now = self.time
         self.output = None
         if not self.is_bridge_paused:
             self._step_bridge(now, messages)
-        if needs_states:
+        if sends_torques:
             for topic, data in messages:
                 if topic in self._state_topics:
                     watchdog.on_state(topic, data, now)
         self._from_watchdog = []
-        if now >= watchdog.deadline or needs_states:
+        if now >= watchdog.deadline or sends_torques:
             self._from_watchdog += watchdog.tick(now)
             self._send(self._from_watchdog)
         while watchdog.statuses:

@@ -8,9 +8,10 @@ from campaign.shrinking import shrink
 from legbridge.control.sensor_guards import SensorGuards
 
 pytestmark = pytest.mark.long
+ONCE_HARMFUL = [305]  # the policy was faded out under a robot that still rocked
 
 
-@pytest.mark.parametrize("seed", range(50))
+@pytest.mark.parametrize("seed", [*range(50), *ONCE_HARMFUL])
 def test_the_bridge_does_the_robot_no_harm(seed):
     kind, line, _ = judge(draw(seed))
     replay = f"python -m benchmarks --replay {seed}"

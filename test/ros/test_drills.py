@@ -131,6 +131,7 @@ def test_an_injected_fault_ends_in_damping(rig, guard, fault, on, off):
     assert rig.operator.set("sim", f"faults.{fault}", on).successful
     try:
         rig.damping_delay(start)
+        rig.operator.wait_for("damping")
         assert rig.operator.wait(lambda: rig.operator.fault).startswith(guard)
     finally:
         rig.operator.set("sim", f"faults.{fault}", off)

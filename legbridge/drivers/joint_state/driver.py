@@ -64,7 +64,7 @@ class JointStateDriver(Driver):
         topics = commands.command_topics(own)
         self.state_topics = commands.state_topics(own)
         self.command_topics = tuple(topics.values())
-        self.needs_states = own.interface == "torque"
+        self.sends_torques = own.interface == "torque"
         self._robot = robot
         self._names = {interface: topic.name for interface, topic in topics.items()}
         self._order = commands.command_order(robot, own)
@@ -101,7 +101,7 @@ class JointStateDriver(Driver):
     def receive(self, topic: str, data: bytes, now: float) -> Reading | None:
         if topic == self.state_topics[0].name:
             state = self._reader.on_joint_state(data, now)
-            if self.needs_states:
+            if self.sends_torques:
                 self._note_motion(now)
         else:
             state = self._reader.on_imu(data, now)
@@ -133,7 +133,7 @@ class JointStateDriver(Driver):
         Damping leaves the old targets in place, and stiffness waits for the new ones.
         """
         is_stiff = bool(command.kp.any())
-        if self.needs_states:
+        if self.sends_torques:
             return [self._message("effort", self._torque(command, now), not is_stiff)]
         self._stiff_since = min(self._stiff_since, now) if is_stiff else math.inf
         if command is self._command:
@@ -152,18 +152,18 @@ class JointStateDriver(Driver):
 
     def can_nudge(self, state: RobotState) -> bool:
         """With torques alone, a robot on its legs would drop while it is probed."""
-        return not self.needs_states or self._robot.is_lying(state.q)
+        return not self.sends_torques or self._robot.is_lying(state.q)
 
     def encode_nudge(self, nudge: Nudge) -> Sequence[Message]:
         """Targets and stiffness stay as they are, in case they hold the robot up."""
         self._stiff_since = math.inf
         self._command = None
-        if self.needs_states:
+        if self.sends_torques:
             return [self._message("effort", nudge.kd * nudge.speeds)]
         return [self._message("kd", nudge.kd), self._message("velocity", nudge.speeds)]
 
     def encode_release(self) -> Sequence[Message]:
-        interface = "effort" if self.needs_states else "velocity"
+        interface = "effort" if self.sends_torques else "velocity"
         return [self._message(interface, _ZEROS)]
 
     def is_other_writer(self, topic: str, data: bytes) -> bool:
