@@ -25,7 +25,7 @@
   <exec_depend>rviz_default_plugins</exec_depend>
   <exec_depend>python3-numpy</exec_depend>
   <exec_depend>python3-yaml</exec_depend>
-  <!-- onnxruntime and mcap come from pip, and unitree_go and unitree_api from unitree_ros2: see docs/robot.md. -->
+  <!-- onnxruntime, mcap and lz4 come from pip, and unitree_go and unitree_api from unitree_ros2: see docs/robot.md. -->
 
   <test_depend>python3-pytest</test_depend>
 

@@ -11,7 +11,8 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "test"))
 
 from cyclone_robot import CycloneGo2
-from ros_harness import Rig, private_network
+from harness.network import private_network
+from harness.rig import Rig
 
 from benchmarks import campaign, drills, loop, soak
 

@@ -9,9 +9,9 @@ import numpy as np
 
 from legbridge.drivers.unitree.lowcmd import decode_lowcmd, encode_lowcmd
 from legbridge.drivers.unitree.lowstate import LowState, encode_lowstate
+from legbridge.drivers.wire.standard import OdometryEncoder
 from legbridge.robot import Robot
 from legbridge.state import MotorCommand, RobotState
-from legbridge.wire.standard import OdometryEncoder
 
 CALLS = 2000
 

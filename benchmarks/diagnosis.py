@@ -24,13 +24,13 @@ import numpy as np
 
 from legbridge import Estimator, Policy
 from legbridge.errors import InputError
-from legbridge.importers import habits, remedies
-from legbridge.importers.bundle import import_policy
-from legbridge.importers.diagnosis import diagnose
-from legbridge.importers.joints import ORDERS
-from legbridge.importers.overrides import Overrides
-from legbridge.importers.readings import differences
-from legbridge.importers.trial import Rig, try_walking
+from legbridge.importers.policies import habits, remedies
+from legbridge.importers.policies.bundle import import_policy
+from legbridge.importers.policies.diagnosis import diagnose
+from legbridge.importers.policies.draft import Overrides
+from legbridge.importers.policies.joints import ORDERS
+from legbridge.importers.policies.readings import differences
+from legbridge.importers.policies.trial import QuickTrials, try_walking
 
 CLEAR_ERROR = 0.1  # of the usual command, or 0.05 m/s on a Go2
 CLEAR_POWER = 30.0  # W on a Go2
@@ -127,7 +127,7 @@ def is_spoiled(trial, sound, robot):
 def run_case(right, wrong, mistake, folder):
     """What the importer makes of a bundle with the contract `wrong`."""
     policy = Policy(right.bundle())
-    rig = Rig(policy)
+    rig = QuickTrials(policy)
     sound = rig.walk(policy)
     robot = policy.robot
     if mistake and not is_spoiled(rig.walk(policy.with_contract(wrong)), sound, robot):
@@ -151,7 +151,7 @@ def run_case(right, wrong, mistake, folder):
             [
                 one.remedy.mistakes,
                 round(one.trial.cost, 3),
-                one.oddities,
+                one.unusual_settings,
                 one.remedy.flags,
             ]
             for one in (diagnosis.current, *diagnosis.ranking[:4])

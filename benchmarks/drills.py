@@ -15,15 +15,17 @@ from typing import Callable, NamedTuple
 
 import numpy as np
 from bundles import with_terms
+from harness.cable import is_damping, remote, tilted
+from harness.rig import LAUNCHERS
+from harness.shell import Terminal, is_running
 from heavy_bundles import wide_bundle
 from large_maps import publishing_large_maps
 from rcl_interfaces.srv import GetParameters
 from rclpy.qos import DurabilityPolicy, QoSProfile
-from ros_harness import LAUNCHERS, Terminal, is_damping, is_running, remote, tilted
 
 from benchmarks.measure import show
-from legbridge.config.parameters import declarations
-from legbridge.control.bridge_parameters import BridgeParameters
+from legbridge.control.parameters import BridgeParameters
+from legbridge.parameters import declarations
 from legbridge.policy.terms import Grid, Term
 
 SPEED = 0.6  # m/s

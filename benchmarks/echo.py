@@ -19,7 +19,7 @@ def cyclone():
     from cyclonedds.topic import Topic
     from cyclonedds.util import duration
 
-    from legbridge.launching.network import current_domain
+    from legbridge.ros.network import current_domain
 
     participant = DomainParticipant(current_domain())
     writer = DataWriter(participant, Topic(participant, "rt/lowcmd", LowCmd))

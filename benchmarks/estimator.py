@@ -16,10 +16,11 @@ import numpy as np
 
 from benchmarks.gtsam_filter import TUNINGS, GtsamFilter
 from legbridge import Estimator, Policy, Simulation
+from legbridge.analysis.logs.align import align
+from legbridge.analysis.logs.layout import ReadOptions
+from legbridge.analysis.logs.read import read
+from legbridge.analysis.logs.samples import Samples
 from legbridge.estimation.leg_filter import LegFilter
-from legbridge.logs.align import align
-from legbridge.logs.read import ReadOptions, read
-from legbridge.logs.samples import Samples
 from legbridge.rotations import heading
 
 MANOEUVRES = (
@@ -111,7 +112,7 @@ def slide(arguments):
     sim = simulation(arguments, slope=ICY_SLOPE)
     sim.stand()
     sim.run(2.0)
-    sim._simulated.plant.model.geom_friction[:, 0] = ICE
+    sim.plant.model.geom_friction[:, 0] = ICE
     sim.run(2.0)
     return {
         "speed": math.hypot(*sim.true_velocity[:2]),

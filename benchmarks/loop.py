@@ -8,10 +8,10 @@ import time
 from pathlib import Path
 
 import numpy as np
-from ros_harness import favour
+from harness.network import favour
 
 from benchmarks.measure import memory, proportional_memory, show, watch
-from legbridge.launching.processes import stop_node
+from legbridge.ros.launching.processes import stop_node
 
 ROOT = Path(__file__).resolve().parent.parent
 ECHOES = {

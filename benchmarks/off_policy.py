@@ -20,7 +20,7 @@ from stable_baselines3.common.noise import NormalActionNoise
 from stable_baselines3.common.vec_env import VecEnv, VecNormalize
 
 from legbridge import Robot
-from legbridge.files.resources import shipped
+from legbridge.files import shipped
 from legbridge.train.hardware import choose_hardware
 from legbridge.train.policy.learner import Learner
 from legbridge.train.policy.networks import Actor

@@ -13,16 +13,16 @@ import math
 
 import numpy as np
 
-from legbridge.check import jobs
-from legbridge.check.assessment import FALLS
-from legbridge.check.axes import AXES
-from legbridge.check.episode import Episode, Runner, Subject
-from legbridge.check.workers import process_pool
-from legbridge.config.reader import load_parameters
-from legbridge.control.bridge_parameters import BridgeParameters
+from legbridge.analysis.check import jobs
+from legbridge.analysis.check.assessment import FALLS
+from legbridge.analysis.check.axes import AXES
+from legbridge.analysis.check.episode import Episode, Runner, Subject
+from legbridge.analysis.check.jobs import process_pool
+from legbridge.control.parameters import BridgeParameters
 from legbridge.errors import LegbridgeError
-from legbridge.scoring.segment import Segment
+from legbridge.parameter_files import load_parameters
 from legbridge.sim.parameters import SimParameters
+from legbridge.sim.scoring.walk import Segment
 
 STROLL = (0.5, 0.0, 0.0)
 KICKS = (2, 3, 4)  # m/s

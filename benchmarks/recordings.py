@@ -21,31 +21,33 @@ import numpy as np
 from rosbags.rosbag2 import Writer
 
 from legbridge import Policy, Simulation
-from legbridge.drivers.unitree import bag, lowstate
-from legbridge.drivers.unitree.sport import SportState, encode_sport_state
-from legbridge.logs import schemas
-from legbridge.logs.bags import Mcap
-from legbridge.logs.black_box import Entry, History
-from legbridge.logs.mcap_file import McapFile
-from legbridge.logs.metadata import run_metadata
-from legbridge.logs.read import load
-from legbridge.logs.recorder import Recorder
-from legbridge.logs.samples import SENSORS
-from legbridge.wire.definitions import ros_name
+from legbridge.analysis.logs import sources
+from legbridge.analysis.logs.bags import Mcap
+from legbridge.analysis.logs.read import load
+from legbridge.analysis.logs.samples import SENSORS
+from legbridge.drivers.unitree import lowstate
+from legbridge.drivers.unitree.reports import SportState, encode_sport_state
+from legbridge.drivers.wire.definitions import ros_name
+from legbridge.policy.terms import RecentMessages
+from legbridge.recording import format
+from legbridge.recording.black_box import RecordedMessage
+from legbridge.recording.format import run_metadata
+from legbridge.recording.mcap_file import McapFile
+from legbridge.recording.recorder import Recorder
 
 RATE = 500  # Hz
 LAP = 10  # s of simulated walking, which are repeated
 STEPS = "/bridge/policy_step"
 KINDS = {
-    "/lowstate": bag.STATE,
-    "/lowcmd": bag.COMMAND,
-    "/sportmodestate": bag.SPORT_STATE,
-    STEPS: schemas.POLICY_STEP,
+    "/lowstate": sources.STATE,
+    "/lowcmd": sources.COMMAND,
+    "/sportmodestate": sources.SPORT_STATE,
+    STEPS: format.POLICY_STEP,
 }
 EXPLAIN = ("--policy", "trot", "--report", "report.html")
 
 READ = """
-from legbridge.logs.read import read
+from legbridge.analysis.logs.read import read
 print(sum(map(len, read(sys.argv[1]))), "states")
 """
 REPLAY = """
@@ -90,7 +92,7 @@ def record_lap(path: Path) -> Lap:
     return Lap(found, motion, columns)
 
 
-def messages(lap: Lap, seconds: float) -> Iterator[Entry]:
+def messages(lap: Lap, seconds: float) -> Iterator[RecordedMessage]:
     """States and commands at 500 Hz, sport mode at 250 Hz and policy steps at 50 Hz."""
 
     def repeated(topic: str, index: int) -> bytes:
@@ -112,7 +114,7 @@ def messages(lap: Lap, seconds: float) -> Iterator[Entry]:
             yield topic, KINDS[topic], 10**18 + row * 10**9 // RATE, data
 
 
-def batches(lap: Lap, per_second: int) -> list[list[Entry]]:
+def batches(lap: Lap, per_second: int) -> list[list[RecordedMessage]]:
     entries = list(messages(lap, LAP))
     size = len(entries) // (LAP * per_second)
     return [entries[start : start + size] for start in range(0, len(entries), size)]
@@ -138,7 +140,7 @@ def recording_cost(name: str, recorder: Recorder, lap: Lap) -> None:
 def black_box_memory(lap: Lap) -> None:
     quarters = batches(lap, 4)
     tracemalloc.start()
-    history = History()
+    history = RecentMessages()
     for number in range(4 * 40):
         history.add(quarters[number % len(quarters)], (), number / 4)
     print(f"black box in memory: {tracemalloc.get_traced_memory()[0] / 1e6:.0f} MB")
@@ -160,7 +162,7 @@ def write_sqlite(path: Path, lap: Lap, seconds: float) -> None:
     with Writer(path, version=8) as writer:
         topics = {}
         for topic, kind in KINDS.items():
-            definition = {"msgdef": schemas.schema_text(kind), "rihs01": "RIHS01_00"}
+            definition = {"msgdef": format.schema_text(kind), "rihs01": "RIHS01_00"}
             topics[topic] = writer.add_connection(topic, ros_name(kind), **definition)
         for topic, _, stamp, data in messages(lap, seconds):
             writer.write(topics[topic], stamp, data)

@@ -14,9 +14,9 @@ from pathlib import Path
 import torch
 
 from benchmarks import policy
-from legbridge.check.episode import Subject
-from legbridge.control.bridge_parameters import BridgeParameters
-from legbridge.files.atomic import write_atomically
+from legbridge.analysis.check.episode import Subject
+from legbridge.control.parameters import BridgeParameters
+from legbridge.files import write_atomically
 from legbridge.sim.parameters import SimParameters
 from legbridge.train.hardware import choose_hardware
 from legbridge.train.policy.export import export_bundle

@@ -2,14 +2,14 @@
 
 from launch.actions import Shutdown
 
-from legbridge.launching import plan as launching
-from legbridge.launching.launch_files import (
+from legbridge.ros.launching import plan as launching
+from legbridge.ros.launching.launch_files import (
     enter_simulation,
     launch_description,
     node,
-    robot_actions,
+    node_actions,
 )
-from legbridge.launching.network import simulation_environment
+from legbridge.sim.launching import SimulationPlan
 
 ARGUMENTS = {
     "model": ("", "policy or estimator; a policy by default"),
@@ -52,12 +52,13 @@ def actions(values):
         "num_envs": values["num_envs"],
     }
     arguments = launching.ros_arguments(options, settings)
-    environment = simulation_environment()
+    plan = SimulationPlan(options)
+    environment = plan.environment
     trainer = node(
         "trainer", arguments, environment, Shutdown(reason="the trainer has ended")
     )
     if values["watch"]:
-        return [trainer, *robot_actions(options, environment)]
+        return [trainer, *node_actions(plan)]
     return [trainer, *enter_simulation(environment)]
 
 

@@ -6,17 +6,19 @@ The names below, and `legbridge.train.vector_env`, are the supported Python inte
 from __future__ import annotations
 
 import importlib
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from legbridge.errors import LegbridgeError
-from legbridge.estimation.loading import Estimator
-from legbridge.policy.loading import Policy
+from legbridge.estimation.estimator import Estimator
+from legbridge.files import version
+from legbridge.policy.bundle import Policy
 from legbridge.robot import Robot
 from legbridge.state import RobotState
 
 if TYPE_CHECKING:
-    from legbridge.logs.recording import Recording
-    from legbridge.simulation import Simulation
+    from legbridge.analysis.logs.recording import Recording
+    from legbridge.sim.simulation import Simulation
 
 __all__ = [
     "Estimator",
@@ -27,12 +29,21 @@ __all__ = [
     "RobotState",
     "Simulation",
 ]
-__version__ = "0.2.0"
+__version__ = version()
 # These need packages that a robot's computer does not have, so they load on first use.
 _AT_THE_DESK = {
-    "Recording": "legbridge.logs.recording",
-    "Simulation": "legbridge.simulation",
+    "Recording": "legbridge.analysis.logs.recording",
+    "Simulation": "legbridge.sim.simulation",
 }
+
+
+def _read_description(path: Path) -> Robot:
+    from legbridge.importers.descriptions.describe import describe
+
+    return describe(path).robot
+
+
+Robot.read_description = _read_description
 
 
 def __getattr__(name: str) -> Any:

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import difflib
-from typing import Iterable
+from contextlib import contextmanager
+from typing import Iterable, Iterator
 
 
 class LegbridgeError(Exception):
@@ -24,3 +25,16 @@ def unknown_name(kind: str, name: object, valid: Iterable[str]) -> InputError:
     if 1 < len(names) <= 20:
         message += f" (valid: {', '.join(names)})"
     return InputError(message)
+
+
+class MalformedMessage(InputError):
+    """Bytes that are not the message they should be."""
+
+
+@contextmanager
+def blame(subject: object) -> Iterator[None]:
+    """Put the name of a file or field before any `InputError`."""
+    try:
+        yield
+    except InputError as error:
+        raise type(error)(f"{subject}: {error}") from None

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
 from enum import IntEnum
 from typing import NamedTuple
 
@@ -31,8 +32,9 @@ class Status(NamedTuple):
     values: dict[str, str]
 
 
-class Finding(NamedTuple):
-    """One line of the doctor's report."""
+@dataclass(frozen=True)
+class Finding:
+    """One line of the doctor's report, or one reason or caution of a check."""
 
     name: str
     level: Level

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from typing import Any, Sequence
 
 import numpy as np
 
@@ -28,16 +29,32 @@ def gravity_direction(quaternion: np.ndarray) -> np.ndarray:
     )
 
 
-def tilt(quaternion: np.ndarray) -> float:
-    """For one quaternion, the angle between the base's z axis and the vertical, rad."""
-    w, x, y, z = quaternion.tolist()
-    return 2 * math.atan2(math.hypot(x, y), math.hypot(w, z))
+def tilt(quaternion: Array) -> Array:
+    """The angle between the base's z axis and the vertical, rad."""
+    xp, (w, x, y, z) = _parts(quaternion)
+    return 2 * _atan2(xp, xp.hypot(x, y), xp.hypot(w, z))
 
 
-def heading(quaternion: np.ndarray) -> float:
-    """For one quaternion, the angle of the base's x axis about the vertical, rad."""
-    w, x, y, z = quaternion.tolist()
-    return math.atan2(2 * (w * z + x * y), 1 - 2 * (y * y + z * z))
+def heading(quaternion: Array) -> Array:
+    """The angle of the base's x axis about the vertical, rad."""
+    xp, (w, x, y, z) = _parts(quaternion)
+    return _atan2(xp, 2 * (w * z + x * y), 1 - 2 * (y * y + z * z))
+
+
+def _parts(quaternion: Array) -> tuple[Any, Sequence[Any]]:
+    """A single quaternion becomes floats, which cost a tenth as much as arrays."""
+    if quaternion.ndim == 1:
+        return math, quaternion.tolist()
+    return namespace(quaternion), [quaternion[..., i] for i in range(4)]
+
+
+def _atan2(xp: Any, y: Array, x: Array) -> Array:
+    return np.arctan2(y, x) if xp is np else xp.atan2(y, x)
+
+
+def turn_about(axis: Array, angle: float) -> np.ndarray:
+    """The quaternion of a turn by `angle`, rad, about the unit vector `axis`."""
+    return np.array([math.cos(angle / 2), *(math.sin(angle / 2) * one for one in axis)])
 
 
 def quaternion_from_angles(roll: Array, pitch: Array, yaw: Array) -> Array:
@@ -57,3 +74,13 @@ def quaternion_product(first: Array, second: Array) -> Array:
     w = first[..., :1] * second[..., :1] - (u * v).sum(-1)[..., None]
     cross = np.cross(u, v) if xp is np else xp.linalg.cross(u, v)
     return xp.concatenate([w, first[..., :1] * v + second[..., :1] * u + cross], -1)
+
+
+def roll_pitch_yaw(rotation: np.ndarray) -> tuple[float, float, float]:
+    """At a pitch of 90 degrees, where roll and yaw are one turn, yaw is zero."""
+    level = math.hypot(rotation[0, 0], rotation[1, 0])
+    pitch = math.atan2(-rotation[2, 0], level)
+    if level < 1e-9:
+        return math.atan2(-rotation[1, 2], rotation[1, 1]), pitch, 0.0
+    roll = math.atan2(rotation[2, 1], rotation[2, 2])
+    return roll, pitch, math.atan2(rotation[1, 0], rotation[0, 0])

@@ -4,22 +4,20 @@ import dataclasses
 
 import numpy as np
 
-from legbridge.config.parameters import updated
-from legbridge.control.bridge import LoadedModels
-from legbridge.control.bridge_parameters import BridgeParameters
+from legbridge.control.loading import LoadedModels
 from legbridge.control.modes import Action, Mode
+from legbridge.control.parameters import BridgeParameters
 from legbridge.control.slots import Slot
-from legbridge.control.watchdog import WatchdogParameters
-from legbridge.drivers.unitree.api import decode_request, encode_response
+from legbridge.control.watchdog import Watchdog, WatchdogParameters
+from legbridge.drivers.registry import create_bridge, create_driver
 from legbridge.drivers.unitree.lowcmd import decode_lowcmd, encode_lowcmd
-from legbridge.drivers.unitree.lowstate import Report, encode_lowstate
-from legbridge.drivers.unitree.remote import Remote
+from legbridge.drivers.unitree.lowstate import Remote, Report, encode_lowstate
+from legbridge.drivers.unitree.services import decode_request, encode_response
+from legbridge.parameters import updated
 from legbridge.policy.contract import Contract
 from legbridge.policy.terms import Term
 from legbridge.robot import Robot
-from legbridge.runtime.loading import create_bridge
-from legbridge.runtime.watchdog import Watchdog
-from legbridge.sim.firmware.builtin import BuiltinController
+from legbridge.sim.firmware.unitree import BuiltinController
 from legbridge.sim.parameters import BuiltinParameters
 from legbridge.state import Estimate, MotorCommand, RobotState
 
@@ -102,11 +100,11 @@ class Bench:
         self.policy = policies[0]
         self.estimator = ScriptedEstimator()
         slots = [Slot(policy) for policy in policies]
-        self._loadout = LoadedModels(GO2, slots, self.estimator, get_up, terms or {})
+        self._models = LoadedModels(GO2, slots, self.estimator, get_up, terms or {})
         self.bridge = create_bridge(
-            updated(BridgeParameters(), changes or {}), self._loadout, 7
+            updated(BridgeParameters(), changes or {}), self._models, 7
         )
-        self.watchdog = Watchdog(WatchdogParameters())
+        self.watchdog = Watchdog(WatchdogParameters(), create_driver)
         self.builtin = BuiltinController(GO2, BuiltinParameters(**builtin))
         self.dt, self.now, self.tick = dt, 100.0, 5000.0
         self.q = np.array(
@@ -116,13 +114,13 @@ class Bench:
         )
         self.sent, self.rescued, self.requests = [], [], []
         """(time, LowCmd) of bridge and watchdog, and (service, api_id, parameter)."""
-        self._events = []
+        self._events, self._statuses = [], []
         self._rng = np.random.default_rng(0)
         self.heal()
         self.run(max(0.02, 2 * dt))
 
     def restart_bridge(self):
-        self.bridge = create_bridge(self.bridge.parameters, self._loadout, 8)
+        self.bridge = create_bridge(self.bridge.parameters, self._models, 8)
 
     def heal(self):
         # Faults.
@@ -140,7 +138,11 @@ class Bench:
         self.tick += self.tick_rate * self.dt
         if not self.paused:
             self._step_bridge()
-        for _, command in self.watchdog.tick(self.now) if self.watched else ():
+        output = self.watchdog.step(self.now) if self.watched else None
+        self._statuses += output.statuses if output else ()
+        while self._statuses and not self.paused:
+            self.bridge.on_watchdog(self._statuses.pop(0))
+        for _, command in output.commands if output else ():
             self.rescued.append((self.now, decode_lowcmd(command)))
             self.bridge.on_command("lowcmd", command, self.now)
 
@@ -177,8 +179,6 @@ class Bench:
                 bridge.on_command(topic, data, now)
             else:
                 self._serve(topic.split("/")[1], data)
-        while self.watchdog.statuses:
-            bridge.on_watchdog(self.watchdog.statuses.pop(0))
 
     def publish(self, states):
         """Step the bridge with these LowStates, and return what it publishes."""

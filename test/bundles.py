@@ -6,10 +6,9 @@ import numpy as np
 import onnx
 
 from legbridge import Policy
-from legbridge.inference.model_file import describe_model
-from legbridge.policy import layout
-from legbridge.policy.bundle import FORMAT_VERSION
-from legbridge.policy.loading import policy_path
+from legbridge.policy import observations
+from legbridge.policy.bundle import FORMAT_VERSION, policy_path
+from legbridge.policy.onnx_model import describe_model
 
 
 def with_terms(path, *terms, base="trot", **changes):
@@ -24,7 +23,9 @@ def with_terms(path, *terms, base="trot", **changes):
         node.input[:] = [
             "own" if name == "observation" else name for name in node.input
         ]
-    is_own = [one.term < len(before.observation) for one in layout.columns(contract)]
+    is_own = [
+        one.term < len(before.observation) for one in observations.columns(contract)
+    ]
     columns = np.flatnonzero(is_own)
     graph.initializer.append(onnx.numpy_helper.from_array(columns, "own_columns"))
     inputs = ["observation", "own_columns"]

@@ -27,6 +27,14 @@ def follow(spec, joints, delay, time, targets, start, gravity=-9.81, gains=(KP, 
     spec.delete(spec.body("base").first_joint())
     for key in list(spec.keys):
         spec.delete(key)
+    for actuator in list(spec.actuators):
+        spec.delete(actuator)
+    # A drive's own loop is far faster than this step, so kd must not act a step late.
+    spec.option.integrator = mujoco.mjtIntegrator.mjINT_IMPLICITFAST
+    for name in JOINTS:
+        servo = spec.add_actuator(target=name, trntype=mujoco.mjtTrn.mjTRN_JOINT)
+        servo.set_to_position(kp=gains[0], kv=gains[1])
+        servo.ctrllimited = False
     model = spec.compile()
     dofs = [model.joint(name).dofadr[0] for name in JOINTS]
     model.dof_armature[dofs] = joints[0]
@@ -37,13 +45,11 @@ def follow(spec, joints, delay, time, targets, start, gravity=-9.81, gains=(KP, 
     data = mujoco.MjData(model)
     mujoco.mj_setConst(model, data)
     data.qpos[dofs] = start
-    kp, kd = gains
     steps = np.arange(time[0], time[-1] + _TIMESTEP, _TIMESTEP)
     angles = []
     for row in np.maximum(np.searchsorted(time, steps - delay + 1e-6) - 1, 0):
         angles.append(data.qpos[dofs])
-        error = targets[row] - data.qpos[dofs]
-        data.qfrc_applied[dofs] = kp * error - kd * data.qvel[dofs]
+        data.ctrl[:] = targets[row]
         mujoco.mj_step(model, data)
     columns = np.array(angles).T
     return np.stack([np.interp(time, steps, column) for column in columns], 1)

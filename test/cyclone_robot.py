@@ -13,7 +13,7 @@ from cyclonedds.domain import DomainParticipant
 from cyclonedds.pub import DataWriter
 from cyclonedds.sub import DataReader
 from cyclonedds.topic import Topic
-from ros_harness import Tap
+from harness.cable import Tap
 
 from legbridge.drivers.unitree.services import SERVICES
 from legbridge.robot import Robot

@@ -5,9 +5,9 @@ import sys
 import time
 from contextlib import contextmanager
 
-from legbridge.ros import topics
+from legbridge import topics
+from legbridge.drivers.wire import cdr
 from legbridge.ros.node import Node, ros_context
-from legbridge.wire import cdr
 
 CELLS, LAYERS, RESOLUTION, RATE = 400, 11, 0.04, 5.0
 

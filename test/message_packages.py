@@ -3,7 +3,7 @@
 import sys
 from pathlib import Path
 
-from legbridge.wire.definitions import DEFINITIONS, msg_text
+from legbridge.drivers.wire.definitions import DEFINITIONS, msg_text
 
 MANIFEST = """<?xml version="1.0"?>
 <package format="3">

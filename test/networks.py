@@ -4,8 +4,8 @@ import numpy as np
 from onnx import TensorProto, helper, numpy_helper
 
 from legbridge import RobotState
-from legbridge.inference.model_file import describe_model
 from legbridge.policy.contract import Contract
+from legbridge.policy.onnx_model import describe_model
 
 _PARTS = ("hip", "thigh", "calf")
 _LEFT_FIRST = ("FL", "FR", "RL", "RR")

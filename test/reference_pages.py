@@ -3,16 +3,16 @@
 import json
 from pathlib import Path
 
-from parameter_files import comment, section
-
-from legbridge.check.parameters import CheckParameters
-from legbridge.config.parameters import declarations
-from legbridge.control.bridge_parameters import BridgeParameters
+from legbridge import topics as t
+from legbridge import yaml_files
+from legbridge.analysis.check.parameters import CheckParameters
 from legbridge.control.modes import Mode
+from legbridge.control.parameters import BridgeParameters
 from legbridge.control.watchdog import WatchdogParameters
 from legbridge.drivers.unitree import topics as u
-from legbridge.logs import live
-from legbridge.ros import topics as t
+from legbridge.parameter_files import FORMAT_VERSION
+from legbridge.parameters import declarations
+from legbridge.ros import telemetry
 from legbridge.sim.parameters import SimParameters
 from legbridge.train.parameters import TrainParameters
 
@@ -31,7 +31,7 @@ _TO_ROBOT = (u.LOWCMD, *u.REQUESTS.values())
 _TELEMETRY = (
     *(t.ODOM, t.TF, t.TF_STATIC, t.JOINT_STATES, t.IMU, t.CONTACTS, t.BATTERY),
     *(t.DESCRIPTION, t.DIAGNOSTICS, t.MODE, t.FAULT, t.ACTIVE_POLICY, t.POLICIES),
-    *live.ENCODERS,
+    *telemetry.ENCODERS,
 )
 TOPICS = {
     "bridge": (
@@ -116,12 +116,25 @@ def topics_page():
 
 
 def parameter_file(*nodes):
-    header = comment(
+    header = (
         f"Every parameter of the {' and the '.join(nodes)}, at its default. Your own "
         "file needs only those that you change. `ros2 param set` can change those "
         "marked live. `python test/reference_pages.py` writes this file."
     )
-    return "\n".join([*header, *(section(node, SETS[node][0]) for node in nodes)])
+    document, comments = {}, {"": header}
+    for node in nodes:
+        values = {"format_version": FORMAT_VERSION}
+        document[node] = {"ros__parameters": values}
+        for name, declared in declarations(SETS[node][0]).items():
+            group, _, last = name.rpartition(".")
+            (values.setdefault(group, {}) if group else values)[last] = declared.default
+            notes = [
+                f"In {declared.unit}." * bool(declared.unit),
+                "Live." * declared.live,
+            ]
+            meaning = " ".join(filter(None, [declared.meaning, *notes]))
+            comments[f"{node}.ros__parameters.{name}"] = meaning
+    return yaml_files.dump(document, comments)
 
 
 PAGES = {

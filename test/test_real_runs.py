@@ -8,9 +8,9 @@ from bench import GO2, Bench
 from shared_data import SHARED, needs_shared
 
 from legbridge import Estimator, Recording, RobotState
-from legbridge.control.bridge_parameters import BridgeParameters
+from legbridge.control.guards.motors import MotorGuards
 from legbridge.control.modes import Mode
-from legbridge.control.motor_guards import MotorGuards
+from legbridge.control.parameters import BridgeParameters
 from legbridge.control.situation import Estimation
 from legbridge.events import Level
 from legbridge.state import MotorCommand

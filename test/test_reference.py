@@ -2,10 +2,10 @@ import pytest
 import yaml
 from reference_pages import PAGES, SERVICES, SETS, TOPICS
 
-from legbridge.config.parameters import flatten
-from legbridge.config.reader import load_parameters, read_values
 from legbridge.control.modes import Action
-from legbridge.files.resources import shipped
+from legbridge.files import shipped
+from legbridge.parameter_files import load_parameters, read_values
+from legbridge.parameters import flatten
 
 
 @pytest.mark.parametrize("path", PAGES, ids=lambda path: path.name)

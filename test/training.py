@@ -25,7 +25,7 @@ def tiny_settings(**changes):
     return load_settings(overrides=TINY | dotted)
 
 
-def tiny_environment(backend="mjbatch", **changes):
+def tiny_environment(backend="mujoco", **changes):
     settings = tiny_settings(**changes)
     hardware = Hardware(torch.device("cpu"), backend, "test", 1)
     return Environment(settings, chosen_robot(settings), hardware, settings.seed)

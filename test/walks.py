@@ -5,13 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from legbridge import Estimator, Policy
-from legbridge.config.parameters import updated
-from legbridge.logs.samples import SENSORS, Samples
-from legbridge.robot import Robot
-from legbridge.sim.lockstep import Lockstep
-from legbridge.sim.parameters import SimParameters
-from legbridge.sim.simulated_robot import SimulatedRobot
+from legbridge import Simulation
+from legbridge.analysis.logs.samples import SENSORS, Samples
 
 COMMANDS = [(0.6, 0, 0), (0.9, 0, 0.9), (0, 0.4, -0.9), (-0.6, 0, 0), (0.5, -0.3, 0.6)]
 HOLD = 2.0  # s
@@ -36,18 +31,12 @@ class Walk(NamedTuple):
 
 @functools.lru_cache(maxsize=None)
 def walk():
-    robot = SimulatedRobot(
-        Robot.load(), updated(SimParameters(), {"builtin.start": "released"})
-    )
-    loop, plant, rows = (
-        Lockstep(robot, Policy.load(), Estimator.load()),
-        robot.plant,
-        [],
-    )
-    assert loop.start_walking()
-    for loop.command in COMMANDS:
-        for _ in range(round(HOLD / robot.period)):
-            loop.step()
+    sim = Simulation(sim={"builtin.start": "released"})
+    plant, rows = sim.plant, []
+    for command in COMMANDS:
+        sim.walk(command)
+        for _ in range(round(HOLD / plant.period)):
+            sim.step()
             truth = (
                 plant.velocity,
                 plant.position,
@@ -55,7 +44,7 @@ def walk():
                 plant.height,
                 plant.foot_forces > 10,
             )
-            rows.append((loop.bridge.state, *map(np.array, truth)))
+            rows.append((sim.state, *map(np.array, truth)))
     states, *truth = zip(*rows)
     return Walk(list(states), *map(np.array, truth))
 

@@ -6,8 +6,8 @@ import argparse
 import logging
 from pathlib import Path
 
-from legbridge.files.atomic import refuse_overwriting, write_atomically
-from legbridge.logs import read
+from legbridge.analysis.logs import read
+from legbridge.files import refuse_overwriting, write_atomically
 
 EXAMPLE = "legbridge calibrate sport_walk.mcap -o estimator.onnx"
 _LONGEST = 400.0  # s of recording in all, which keeps the command under two minutes

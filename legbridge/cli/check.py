@@ -6,21 +6,20 @@ import argparse
 import dataclasses
 from typing import TYPE_CHECKING
 
+from legbridge.analysis.logs import read
 from legbridge.cli.identify import add_replay_arguments
-from legbridge.config.parameters import updated
-from legbridge.config.reader import apply_values, load_parameters, read_values
-from legbridge.control.bridge_parameters import BridgeParameters
+from legbridge.control.parameters import BridgeParameters
 from legbridge.errors import InputError
-from legbridge.files.atomic import refuse_overwriting, write_atomically
-from legbridge.files.resources import shipped
-from legbridge.logs import read
-from legbridge.policy.loading import policy_path
+from legbridge.files import refuse_overwriting, shipped, write_atomically
+from legbridge.parameter_files import apply_values, load_parameters, read_values
+from legbridge.parameters import updated
+from legbridge.policy.bundle import policy_path
 from legbridge.robot import Robot
 
 if TYPE_CHECKING:
-    from legbridge.check.episode import Runner
-    from legbridge.check.hardware.gap import Gap
-    from legbridge.check.parameters import CheckParameters
+    from legbridge.analysis.check.episode import Runner
+    from legbridge.analysis.check.parameters import CheckParameters
+    from legbridge.analysis.identification.gap import Gap
 
 EXAMPLE = "legbridge check policy.onnx --report report.html  # 0 is a go and 1 a no-go"
 
@@ -81,10 +80,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from legbridge.check import summary
-    from legbridge.check.assessment import check
-    from legbridge.check.report.page import render
-    from legbridge.check.workers import process_pool
+    from legbridge.analysis.check import summary
+    from legbridge.analysis.check.assessment import check
+    from legbridge.analysis.check.jobs import process_pool
+    from legbridge.analysis.check.report import render
 
     if (arguments.kp or arguments.kd) and not arguments.log:
         raise InputError(
@@ -118,7 +117,7 @@ def run(arguments: argparse.Namespace) -> int:
 
 def _parameters(arguments: argparse.Namespace, robot: Robot) -> CheckParameters:
     """The shipped thresholds are scaled to the robot, and the user's are not."""
-    from legbridge.check.parameters import CheckParameters
+    from legbridge.analysis.check.parameters import CheckParameters
 
     for_go2 = load_parameters(CheckParameters, "check", [shipped("config/check.yaml")])
     values = read_values(CheckParameters, "check", arguments.params)
@@ -129,8 +128,8 @@ def _parameters(arguments: argparse.Namespace, robot: Robot) -> CheckParameters:
 
 def _runners(arguments: argparse.Namespace) -> list[Runner]:
     """One for the bundle, and one for any that it is checked against."""
-    from legbridge.check.episode import Runner, Subject
-    from legbridge.check.parameters import CheckParameters
+    from legbridge.analysis.check.episode import Runner, Subject
+    from legbridge.analysis.check.parameters import CheckParameters
     from legbridge.sim.parameters import SimParameters
 
     bridge = load_parameters(BridgeParameters, "bridge", arguments.params, _DRIVING)
@@ -167,8 +166,8 @@ def _refuse_overwriting(arguments: argparse.Namespace, runners: list[Runner]) ->
 
 
 def _gap(arguments: argparse.Namespace, runner: Runner) -> Gap | None:
-    from legbridge.check.hardware.excerpt import load_excerpt
-    from legbridge.check.hardware.gap import measure_gap
+    from legbridge.analysis.identification.excerpt import load_excerpt
+    from legbridge.analysis.identification.gap import measure_gap
     from legbridge.sim.scene import load_spec
 
     if not arguments.log:

@@ -5,9 +5,8 @@ from __future__ import annotations
 import argparse
 from pathlib import Path
 
-from legbridge.files.atomic import refuse_overwriting, write_atomically
-from legbridge.robot.describe import describe
-from legbridge.robot.yaml_writer import robot_yaml
+from legbridge.files import refuse_overwriting, write_atomically
+from legbridge.importers.descriptions.describe import describe, robot_yaml
 
 EXAMPLE = "legbridge describe my_robot.urdf -o my_robot.yaml"
 

@@ -9,17 +9,13 @@ from pathlib import Path
 from typing import Iterator
 
 from legbridge.cli.nodes import add_options, checked_options
-from legbridge.control.bridge_parameters import BridgeParameters
-from legbridge.doctor import findings
+from legbridge.control.parameters import BridgeParameters
 from legbridge.drivers.registry import create_driver
 from legbridge.errors import LegbridgeError
 from legbridge.events import Finding, Level
-from legbridge.launching.network import (
-    cyclone_version,
-    discovery_harms_robot,
-    distribution,
-)
 from legbridge.robot import Robot
+from legbridge.ros.doctor import machine
+from legbridge.ros.network import cyclone_version, discovery_harms_robot, distribution
 from legbridge.train.probe import probe_gpu
 
 EXAMPLE = "legbridge doctor --policy policy.onnx"
@@ -43,7 +39,7 @@ def _network(
     try:
         import rclpy
 
-        from legbridge.doctor.examination import Examination
+        from legbridge.ros.doctor.examination import Examination
         from legbridge.ros.messages import message_type
         from legbridge.ros.node import ros_context
     except ImportError as error:
@@ -65,13 +61,13 @@ def _network(
         f"on Python {platform.python_version()}",
     )
     implementation = rclpy.get_rmw_implementation_identifier()
-    yield findings.middleware(implementation)
-    yield findings.domain()
+    yield machine.middleware(implementation)
+    yield machine.domain()
     # Asking for the implementation has loaded its libraries.
     version = cyclone_version(_kernel_text(_MEMORY_MAP))
-    yield findings.interface(_kernel_text(_ROUTES), implementation, version)
+    yield machine.interface(_kernel_text(_ROUTES), implementation, version)
     if version and "cyclonedds" in implementation:
-        cyclone = findings.cyclone(version)
+        cyclone = machine.cyclone(version)
         yield cyclone
         if cyclone.level == Level.ERROR:
             return
@@ -114,24 +110,26 @@ def _gpu() -> Finding:
 
 
 def _examine(arguments: argparse.Namespace) -> Iterator[Finding]:
-    runtime = findings.runtime()
+    runtime = machine.runtime()
     if runtime.level == Level.ERROR:  # the options cannot be read without their models
         yield runtime
         return
     options, bridge, models = checked_options(arguments, _OPTIONS)
     yield runtime
     for slot in models.slots:
-        yield findings.inference(slot.policy, models.estimator)
+        yield machine.inference(slot.policy, models.estimator)
     yield from _network(options.namespace, models.robot, bridge)
     yield _gpu()
 
 
 def run(arguments: argparse.Namespace) -> int:
     failures = 0
-    for name, level, text, remedy in _examine(arguments):
-        failures += level == Level.ERROR
-        print(f"{_MARKS[level]:<5} {name:<11} {text}", flush=True)
-        if level != Level.OK:
-            print(f"{'':<17} remedy: {remedy}", flush=True)
+    for finding in _examine(arguments):
+        failures += finding.level == Level.ERROR
+        print(
+            f"{_MARKS[finding.level]:<5} {finding.name:<11} {finding.text}", flush=True
+        )
+        if finding.level != Level.OK:
+            print(f"{'':<17} remedy: {finding.remedy}", flush=True)
     print(f"{failures} of the checks failed." if failures else "No check failed.")
     return int(failures > 0)

@@ -10,11 +10,11 @@ from contextlib import ExitStack, contextmanager, suppress
 from typing import Callable, Iterator
 
 from legbridge.errors import InputError
-from legbridge.launching.plan import Options, ros_arguments
-from legbridge.teleop.key_pilot import HELP, KeyPilot
-from legbridge.teleop.pilot import DriveFailure, Pilot
-from legbridge.teleop.script import parse
-from legbridge.teleop.script_pilot import ScriptPilot
+from legbridge.ros.launching.plan import Options, ros_arguments
+from legbridge.ros.teleop.key_pilot import HELP, KeyPilot
+from legbridge.ros.teleop.pilot import DriveFailure, Pilot
+from legbridge.ros.teleop.script import parse
+from legbridge.ros.teleop.script_pilot import ScriptPilot
 
 EXAMPLE = 'legbridge drive "stand; forward 2; turn 90; left 0.5 at 0.2; wait 1; lie"'
 
@@ -46,9 +46,9 @@ def run(arguments: argparse.Namespace) -> int:
         else:
             pilot = ScriptPilot(parse(arguments.script), arguments.passive)
 
-        from legbridge.launching.signals import StopSignal
-        from legbridge.ros.drive import DriveNode
         from legbridge.ros.node import ros_context
+        from legbridge.ros.signals import StopSignal
+        from legbridge.ros.teleop.node import DriveNode
 
         stop, context = StopSignal(), stack.enter_context(ros_context(ros))
         node = DriveNode(context, arguments.passive)

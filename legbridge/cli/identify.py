@@ -5,8 +5,8 @@ from __future__ import annotations
 import argparse
 from pathlib import Path
 
-from legbridge.files.atomic import refuse_overwriting, write_atomically
-from legbridge.logs import read
+from legbridge.analysis.logs import read
+from legbridge.files import refuse_overwriting, write_atomically
 
 EXAMPLE = (
     "legbridge identify walk.mcap -o joints.yaml && "
@@ -48,9 +48,9 @@ def add_replay_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from legbridge.check.hardware import joint_file
-    from legbridge.check.hardware.excerpt import load_excerpt
-    from legbridge.check.hardware.identify import identify
+    from legbridge.analysis.identification import joint_file
+    from legbridge.analysis.identification.excerpt import load_excerpt
+    from legbridge.analysis.identification.identify import identify
     from legbridge.sim.joints import JointParameters
     from legbridge.sim.scene import load_spec
 

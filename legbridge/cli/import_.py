@@ -8,16 +8,16 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from legbridge.cli.import_flags import add_overrides, path, read_overrides
-from legbridge.config.reader import load_parameters
-from legbridge.control.bridge_parameters import BridgeParameters
+from legbridge.control.parameters import BridgeParameters
 from legbridge.errors import InputError
-from legbridge.estimation.loading import Estimator
-from legbridge.files.atomic import write_atomically
-from legbridge.importers.configs.presets import PRESETS
-from legbridge.policy.bundle import BundlePolicy
+from legbridge.estimation.estimator import Estimator
+from legbridge.files import write_atomically
+from legbridge.importers.policies.configs.presets import PRESETS
+from legbridge.parameter_files import load_parameters
+from legbridge.policy.bundle import Policy
 
 if TYPE_CHECKING:
-    from legbridge.importers.bundle import Imported
+    from legbridge.importers.policies.bundle import Imported
 
 EXAMPLE = "legbridge import logs/rsl_rl/go2_flat/2026-01-31_12-00-00 -o policy.onnx"
 
@@ -70,8 +70,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     # The trial comes first, so that a missing extra is reported before any writing.
-    from legbridge.importers import trial  # isort: skip
-    from legbridge.importers.bundle import import_policy
+    from legbridge.importers.policies import trial
+    from legbridge.importers.policies.bundle import import_policy
 
     overrides = read_overrides(arguments)
     imported = import_policy(
@@ -80,7 +80,7 @@ def run(arguments: argparse.Namespace) -> int:
     _protect_inputs(imported, arguments)
     estimator = Estimator.load(arguments.estimator, imported.contract.robot)
     content = imported.bundle()
-    policy = BundlePolicy(content)
+    policy = Policy(content)
     terms = load_parameters(BridgeParameters, "bridge", arguments.params).inputs.terms
     # A user's term that cannot be loaded is refused here, before anything is written.
     is_get_up = policy.contract.purpose == "get-up"
@@ -92,7 +92,9 @@ def run(arguments: argparse.Namespace) -> int:
         _warn(warning)
 
     if result is None:
-        _report_getting_up(trial.try_getting_up(policy))
+        _report_getting_up(
+            trial.try_getting_up(arguments.output, policy.robot, estimator)
+        )
         return 0
     _say("trial", f"in simulation it {result}")
     has_own_terms = any(terms) and policy.contract.external_inputs
@@ -164,10 +166,10 @@ def _report_getting_up(results: dict[str, bool]) -> None:
 
 
 def _diagnose(
-    imported: Imported, policy: BundlePolicy, estimator: Estimator, walks: bool
+    imported: Imported, policy: Policy, estimator: Estimator, walks: bool
 ) -> None:
-    from legbridge.importers.diagnosis import diagnose
-    from legbridge.importers.trial import try_walking
+    from legbridge.importers.policies.diagnosis import diagnose
+    from legbridge.importers.policies.trial import try_walking
 
     if walks:
         _say("trial", "its gait is rough. Trying the usual mistakes...")
@@ -178,7 +180,7 @@ def _diagnose(
         )
     rival = imported.rival
     if rival and not walks:
-        checkpoint = BundlePolicy(replace(imported, actor=rival.actor).bundle())
+        checkpoint = Policy(replace(imported, actor=rival.actor).bundle())
         trial = try_walking(checkpoint, estimator)
         if trial.walks:
             _warn(

@@ -7,14 +7,13 @@ from pathlib import Path
 from typing import Any
 
 from legbridge.errors import InputError, unknown_name
-from legbridge.importers.configs.scans import STOCK_GRIDS
-from legbridge.importers.draft import stated
-from legbridge.importers.hips import FLIPS
-from legbridge.importers.joints import ORDERS
-from legbridge.importers.overrides import Overrides
-from legbridge.policy.fields import number
+from legbridge.importers.policies.configs.conventions import STOCK_GRIDS
+from legbridge.importers.policies.draft import Overrides, stated
+from legbridge.importers.policies.hips import FLIPS
+from legbridge.importers.policies.joints import ORDERS
 from legbridge.policy.terms import History
 from legbridge.robot import Robot
+from legbridge.validation import number
 
 _PER_JOINT = {
     "default_pose": "the default pose, rad",

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import argparse
 
-from legbridge.importers.contract_yaml import contract_yaml
-from legbridge.policy.loading import Policy
+from legbridge.importers.policies.contract_yaml import contract_yaml
+from legbridge.policy.bundle import Policy
 
 EXAMPLE = "legbridge inspect policy.onnx > contract.yaml"
 

@@ -13,8 +13,8 @@ import os
 import sys
 from typing import Callable, Sequence
 
-from legbridge import __version__
 from legbridge.errors import LegbridgeError
+from legbridge.files import version
 
 COMMANDS = {
     "sim": "Run the bridge against a simulated robot",
@@ -54,7 +54,6 @@ _EXTRAS = {
     "train": (
         "torch",
         "rsl_rl",
-        "mjbatch",
         "tensordict",
         "tensorboard",
         "onnxscript",
@@ -104,9 +103,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         description="Run learned walking policies on a quadruped.",
         epilog="example: legbridge sim --duration 15 --command 0.5 0 0",
     )
-    parser.add_argument(
-        "--version", action="version", version=f"legbridge {__version__}"
-    )
+    parser.add_argument("--version", action="version", version=f"legbridge {version()}")
     subparsers = parser.add_subparsers(
         dest="subcommand", metavar="COMMAND", required=True
     )

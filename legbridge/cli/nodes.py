@@ -5,14 +5,14 @@ from __future__ import annotations
 import argparse
 from typing import Sequence
 
-from legbridge.config.reader import load_parameters
-from legbridge.control.bridge import LoadedModels
-from legbridge.control.bridge_parameters import BridgeParameters
+from legbridge.control.loading import LoadedModels, load_models
+from legbridge.control.parameters import BridgeParameters
 from legbridge.control.watchdog import WatchdogParameters
-from legbridge.files.resources import shipped
-from legbridge.launching.network import current_domain
-from legbridge.launching.plan import HELP, Options, bridge_values
-from legbridge.runtime.loading import create_bridge, load_models
+from legbridge.drivers.registry import create_bridge
+from legbridge.files import shipped
+from legbridge.parameter_files import load_parameters
+from legbridge.ros.launching.plan import HELP, Options, bridge_values
+from legbridge.ros.network import current_domain
 
 _METAVARS = {"namespace": "NAME", "driver": "NAME", "robot": "NAME|FILE"}
 

@@ -5,10 +5,10 @@ from __future__ import annotations
 import argparse
 from pathlib import Path
 
+from legbridge.analysis.logs import read
 from legbridge.errors import InputError
-from legbridge.files.atomic import refuse_overwriting, write_atomically
-from legbridge.logs import read
-from legbridge.policy.loading import Policy
+from legbridge.files import refuse_overwriting, write_atomically
+from legbridge.policy.bundle import Policy
 
 EXAMPLE = "legbridge replay blackbox.mcap --policy trot --report run.html"
 _FORMATS = (".png", ".svg", ".pdf")
@@ -58,10 +58,10 @@ def run(arguments: argparse.Namespace) -> int:
 
     from tqdm import tqdm
 
-    from legbridge.explain.explanation import explain
-    from legbridge.explain.report import render_report
-    from legbridge.explain.words import terminal_lines
-    from legbridge.logs.plot import save_plot
+    from legbridge.analysis.explain.explanation import explain
+    from legbridge.analysis.explain.report import render_report
+    from legbridge.analysis.explain.words import terminal_lines
+    from legbridge.analysis.logs.scores import save_plot
 
     with tqdm(bar_format=_PROGRESS, delay=1, leave=False, disable=None) as bar:
         result = explain(

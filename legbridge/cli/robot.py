@@ -6,20 +6,20 @@ import argparse
 import time
 
 from legbridge.cli.nodes import add_options, checked_options
-from legbridge.launching import plan as launching
-from legbridge.launching.network import current_domain
-from legbridge.launching.processes import Processes
-from legbridge.launching.signals import StopSignal
+from legbridge.ros.launching.plan import Plan
+from legbridge.ros.launching.processes import Processes
+from legbridge.ros.network import current_domain
+from legbridge.ros.signals import StopSignal
 
 EXAMPLE = "legbridge robot --policy policy.onnx --shadow"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add_options(parser, launching.ROBOT_OPTIONS)
+    add_options(parser, Plan.OPTIONS)
 
 
 def run(arguments: argparse.Namespace) -> int:
-    options, *_ = checked_options(arguments, launching.ROBOT_OPTIONS)
+    options, *_ = checked_options(arguments, Plan.OPTIONS)
     domain = current_domain()
     stop = StopSignal()
     print(
@@ -27,7 +27,7 @@ def run(arguments: argparse.Namespace) -> int:
         "Ctrl-C ends this, and lets a robot that we hold sink down.",
         flush=True,
     )
-    with Processes(options, {}, stop) as processes:
+    with Processes(Plan(options), stop) as processes:
         while not processes.over():
             time.sleep(0.1)
     return processes.status

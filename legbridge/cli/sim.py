@@ -11,15 +11,16 @@ import sys
 from contextlib import suppress
 
 from legbridge.cli.nodes import add_options, checked_options
-from legbridge.config.reader import load_parameters
 from legbridge.errors import InputError
-from legbridge.files.resources import shipped
-from legbridge.launching import plan as launching
-from legbridge.launching.network import joining_instructions, simulation_environment
-from legbridge.launching.processes import Processes
-from legbridge.launching.signals import StopSignal
-from legbridge.policy.loading import robot_of
+from legbridge.files import shipped
+from legbridge.parameter_files import load_parameters
+from legbridge.policy.bundle import robot_of
 from legbridge.robot import Robot
+from legbridge.ros.launching import plan as launching
+from legbridge.ros.launching.processes import Processes
+from legbridge.ros.network import joining_instructions
+from legbridge.ros.signals import StopSignal
+from legbridge.sim.launching import SimulationPlan
 from legbridge.sim.parameters import SimParameters
 
 EXAMPLE = "legbridge sim --duration 15 --command 0.5 0 0"
@@ -41,7 +42,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="S",
         help="seconds; until Ctrl-C by default",
     )
-    add_options(parser, launching.SIM_OPTIONS)
+    add_options(parser, SimulationPlan.OPTIONS)
 
 
 def _check(
@@ -72,21 +73,21 @@ def _show(text: str, end: str = "\n") -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    options, _, models = checked_options(arguments, launching.SIM_OPTIONS)
+    options, _, models = checked_options(arguments, SimulationPlan.OPTIONS)
     _check(arguments, options, models.robot)
-    environment = simulation_environment()
-    os.environ.update(environment)
+    plan = SimulationPlan(options)
+    os.environ.update(plan.environment)
     from legbridge.ros.node import ros_context
-    from legbridge.ros.observer import Observer
+    from legbridge.sim.observer import Observer
 
-    _show(joining_instructions(environment))
+    _show(joining_instructions(plan.environment))
     if arguments.command is None:
         _show(
             "The robot waits for an operator, such as 'legbridge drive' there. "
             "Ctrl-C ends the simulation."
         )
     stop = StopSignal()
-    with Processes(options, environment, stop) as processes, ros_context() as context:
+    with Processes(plan, stop) as processes, ros_context() as context:
         observer = Observer(context, options.namespace, arguments.command)
 
         def show_status() -> None:

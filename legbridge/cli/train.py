@@ -5,8 +5,8 @@ from __future__ import annotations
 import argparse
 import logging
 
-from legbridge.config.reader import parse_assignments
 from legbridge.errors import InputError
+from legbridge.parameter_files import parse_assignments
 from legbridge.train.parameters import TrainParameters
 from legbridge.train.run_folder import RunFolder
 from legbridge.train.settings import PRESETS, load_settings

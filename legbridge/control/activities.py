@@ -13,12 +13,12 @@ import numpy as np
 
 from legbridge.control.alarms import Alarm, Persistence, Reaction
 from legbridge.control.driver import Driver
-from legbridge.control.gait import Gait, Motion
+from legbridge.control.gait import Gait, MotorRequest
 from legbridge.control.ground import ground_under
+from legbridge.control.guards.motors import not_following
 from legbridge.control.handover import Handover, HandoverError
 from legbridge.control.limits import STILL, Velocity, allowed_velocity
 from legbridge.control.modes import Mode
-from legbridge.control.motor_guards import not_following
 from legbridge.control.operator import Operator
 from legbridge.control.postures import Postures, Stage, Trajectory
 from legbridge.control.situation import Situation
@@ -27,7 +27,7 @@ from legbridge.robot import Robot
 from legbridge.rotations import tilt
 from legbridge.state import MotorCommand, RobotState
 
-_NO_MOTION = Motion()
+_DAMPED = MotorRequest()
 _LONGEST_STEP = 0.03  # s; a trajectory waits out a longer pause, so that it never jumps
 _RUNAWAY = 0.06  # leg lengths, by which a leg that is to fold may stretch
 _NOD_TIME = 0.4  # s
@@ -75,8 +75,8 @@ class Activity:
     command: MotorCommand | None = None
     """The last that `step` gave, from which the next mode goes on."""
 
-    def step(self, seen: Situation) -> Motion:
-        return _NO_MOTION
+    def step(self, seen: Situation) -> MotorRequest:
+        return _DAMPED
 
 
 class Idle(Activity):
@@ -108,7 +108,7 @@ class TakingOver(Activity):
         self._probed_at = -math.inf
         driver.handover.acquire()
 
-    def step(self, seen: Situation) -> Motion:
+    def step(self, seen: Situation) -> MotorRequest:
         probe = self._probe
         if probe is None:
             self._acquire(seen)
@@ -120,7 +120,7 @@ class TakingOver(Activity):
         elif self.nudge and seen.now - self._probed_at > _LONGEST_STEP:
             # Without states the shaking would become a steady push.
             self.nudge = self.nudge._replace(speeds=np.zeros(12))
-        return _NO_MOTION
+        return _DAMPED
 
     def _acquire(self, seen: Situation) -> None:
         handover = self._driver.handover
@@ -148,12 +148,12 @@ class HandingBack(Activity):
         self._handover = handover
         handover.release()
 
-    def step(self, seen: Situation) -> Motion:
+    def step(self, seen: Situation) -> MotorRequest:
         try:
             self.is_finished = self._handover.poll(seen.now, seen.state)
         except HandoverError as error:
             self.failure = str(error)
-        return _NO_MOTION
+        return _DAMPED
 
 
 class Damping(Activity):
@@ -173,9 +173,9 @@ class Ready(Activity):
     def __init__(self) -> None:
         self._sinking = _Sinking()
 
-    def step(self, seen: Situation) -> Motion:
+    def step(self, seen: Situation) -> MotorRequest:
         self.is_finished = self._sinking.is_over(seen)
-        return _NO_MOTION
+        return _DAMPED
 
 
 class _FixedPose(Activity):
@@ -187,12 +187,12 @@ class _FixedPose(Activity):
         self._time = 0.0
         self._stepped_at = math.inf
 
-    def step(self, seen: Situation) -> Motion:
+    def step(self, seen: Situation) -> MotorRequest:
         if seen.is_new:
             self._time += min(max(seen.now - self._stepped_at, 0.0), _LONGEST_STEP)
             self._stepped_at = seen.now
             self.command = self._trajectory.at(self._time)
-        return Motion(self.command)
+        return MotorRequest(self.command)
 
 
 class Standing(_FixedPose):
@@ -208,9 +208,9 @@ class Catching(Standing):
         super().__init__(first, stages)
         self._start = now
 
-    def step(self, seen: Situation) -> Motion:
+    def step(self, seen: Situation) -> MotorRequest:
         self.command = self._trajectory.at(seen.now - self._start)
-        return Motion(self.command)
+        return MotorRequest(self.command)
 
 
 class Rising(_FixedPose):
@@ -239,12 +239,12 @@ class Rising(_FixedPose):
         self._folding_from: np.ndarray | None = None
         super().__init__(first, self._stages(first.q, pose, verifies_wiring))
 
-    def step(self, seen: Situation) -> Motion:
+    def step(self, seen: Situation) -> MotorRequest:
         self._seen = seen
         super().step(seen)
         alarm = self._alarm or self._runaway(seen.state)
         self.is_finished = self._trajectory.is_finished and not alarm
-        return Motion(self.command, [alarm] if alarm else ())
+        return MotorRequest(self.command, [alarm] if alarm else ())
 
     def _stages(
         self, start: np.ndarray, pose: np.ndarray, verifies_wiring: bool
@@ -306,12 +306,12 @@ class Lowering(_FixedPose):
         super().__init__(first, stages)
         self._sinking = _Sinking()
 
-    def step(self, seen: Situation) -> Motion:
-        motion = super().step(seen)
+    def step(self, seen: Situation) -> MotorRequest:
+        wanted = super().step(seen)
         if not self._trajectory.is_finished:
-            return motion
+            return wanted
         self.is_finished = self._sinking.is_over(seen)
-        return _NO_MOTION
+        return _DAMPED
 
 
 class OnPolicy(Activity):
@@ -324,19 +324,19 @@ class OnPolicy(Activity):
         self.command = command
         self._fade_to: MotorCommand | None = None
 
-    def step(self, seen: Situation) -> Motion:
+    def step(self, seen: Situation) -> MotorRequest:
         gait = self.gait
         alarms: list[Alarm] = []
         policy_step = None
         if gait.is_due(seen):
             alarms += self._check(seen)
-            motion = gait.step_policy(seen, self._wanted(seen))
-            alarms += motion.alarms
-            policy_step = motion.policy_step
+            wanted = gait.step_policy(seen, self._wanted(seen))
+            alarms += wanted.alarms
+            policy_step = wanted.policy_step
         if gait.incoming and seen.is_new:
             alarms += gait.step_switch(seen)
         self.command = gait.blended(seen, self._fade_to)
-        return Motion(self.command, alarms, policy_step)
+        return MotorRequest(self.command, alarms, policy_step)
 
     def _check(self, seen: Situation) -> list[Alarm]:
         """This mode's own guards, before each step of the policy."""
@@ -365,16 +365,16 @@ class Stopping(OnPolicy):
     def has_left_policy(self) -> bool:
         return self._fade_to is not None and self.gait.weight == 0
 
-    def step(self, seen: Situation) -> Motion:
+    def step(self, seen: Situation) -> MotorRequest:
         gait = self.gait
         if self._fade_to is None and gait.is_at_rest:
             if seen.footholds.ground().is_level:
                 self._fade_to = self._postures.hold(gait.policy.default_pose)
             else:
                 self.is_finished = True
-        motion = super().step(seen)
+        wanted = super().step(seen)
         self.is_finished |= self.has_left_policy
-        return motion
+        return wanted
 
 
 class Walking(OnPolicy):

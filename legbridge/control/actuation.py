@@ -9,16 +9,16 @@ import numpy as np
 
 from legbridge.control.activities import Activity
 from legbridge.control.alarms import Alarm
-from legbridge.control.bridge_parameters import BridgeParameters
 from legbridge.control.driver import DAMPING_LAG, RELEASE_TIME, Driver
+from legbridge.control.guards.motors import MotorGuards
 from legbridge.control.limits import Limited, MotorLimits
 from legbridge.control.modes import Mode
-from legbridge.control.motor_guards import MotorGuards
+from legbridge.control.parameters import BridgeParameters
 from legbridge.control.schedule import Pacer, Schedule
 from legbridge.control.situation import Situation
 from legbridge.robot import Robot
 from legbridge.state import MotorCommand
-from legbridge.wire.topics import Message
+from legbridge.topics import Message
 
 _MOTOR_CHECK_PERIOD = 0.02  # s
 _IDLE_PERIOD = 0.02  # s

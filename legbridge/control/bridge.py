@@ -7,39 +7,36 @@ from __future__ import annotations
 
 import json
 import math
-from typing import Mapping, NamedTuple, Sequence
+from typing import NamedTuple, Sequence
 
-from legbridge.config.parameters import check_change, flatten
-from legbridge.control import diagnostics, watchdog
+from legbridge.control import diagnostics, heartbeat
 from legbridge.control.activities import is_at_rest
 from legbridge.control.actuation import CommandWriter, StiffMotors
 from legbridge.control.alarms import Alarm, Alarms, Reaction
-from legbridge.control.bridge_parameters import BridgeParameters
 from legbridge.control.driver import Driver
-from legbridge.control.gait import Motion
-from legbridge.control.guards import Guards
-from legbridge.control.inputs import Inputs, UserTerm, command_values
+from legbridge.control.gait import MotorRequest
+from legbridge.control.guards.states import INVALID_STATE
+from legbridge.control.guards.suite import Guards
+from legbridge.control.inputs import Inputs, command_values
 from legbridge.control.limits import STILL, Velocity
+from legbridge.control.loading import LoadedModels
 from legbridge.control.machine import ModeMachine
 from legbridge.control.modes import STIFF, Action, Mode, Reply
-from legbridge.control.operator import Operator
-from legbridge.control.pads import Request
+from legbridge.control.operator import ChordRequest, Operator
+from legbridge.control.parameters import BridgeParameters
 from legbridge.control.situation import (
     NO_ESTIMATE,
     NO_STATE,
     Estimation,
     Situation,
-    StateEstimator,
 )
 from legbridge.control.slots import Slot, Slots
-from legbridge.control.state_guards import INVALID_STATE
-from legbridge.errors import InputError
+from legbridge.errors import InputError, MalformedMessage
 from legbridge.events import Event, Level, Status
-from legbridge.policy.bundle import BundlePolicy
-from legbridge.robot import Robot
+from legbridge.parameters import check_change, flatten
+from legbridge.policy.bundle import Policy
 from legbridge.state import Estimate, MotorCommand, PolicyStep, Reading, RobotState
-from legbridge.wire.cdr import MalformedMessage
-from legbridge.wire.topics import Message
+from legbridge.topics import Message
 
 # How long damping goes on at exit, s. A damped robot sinks within three seconds.
 _SHORTEST_EXIT = 1.0
@@ -52,16 +49,6 @@ _OVERRULED = Alarm(
     Reaction.DAMP,
     "the bridge paused for too long, and the watchdog stepped in",
 )
-
-
-class LoadedModels(NamedTuple):
-    """All that a bridge's parameters name."""
-
-    robot: Robot
-    slots: Sequence[Slot]
-    estimator: StateEstimator
-    get_up: BundlePolicy | None
-    terms: Mapping[str, UserTerm]
 
 
 class Output(NamedTuple):
@@ -119,7 +106,7 @@ class Bridge:
         self._writer = CommandWriter(driver, parameters.rate)
         self._meter = diagnostics.LoopMeter()
         hold_timeout = parameters.guards.hold_timeout
-        self._heartbeat = watchdog.Heartbeat(session, hold_timeout, self._setup())
+        self._heartbeat = heartbeat.Heartbeat(session, hold_timeout, self._setup())
         self._shut_down_at = math.inf
         self._idle_stop_at = -math.inf
         self._last_answer = (-math.inf, "")
@@ -141,7 +128,7 @@ class Bridge:
 
         if self.is_shutting_down:  # it may be after an error in what follows
             machine.watch_builtin(now)
-            return self._output(self._situation(now, bool(reading)), Motion())
+            return self._output(self._situation(now, bool(reading)), MotorRequest())
 
         # The estimate.
         if reading:
@@ -156,32 +143,32 @@ class Bridge:
 
         # The policy or the posture. Its own alarms may still change the mode.
         activity = machine.activity
-        motion = activity.step(seen)
-        if motion.alarms:
-            self._sound(now, motion.alarms)
+        wanted = activity.step(seen)
+        if wanted.alarms:
+            self._sound(now, wanted.alarms)
             machine.react(seen)
             if machine.activity is not activity:
-                motion = motion._replace(command=machine.activity.command)
+                wanted = wanted._replace(command=machine.activity.command)
 
         # The limits, and the command.
-        return self._output(seen, motion)
+        return self._output(seen, wanted)
 
-    def _output(self, seen: Situation, motion: Motion) -> Output:
+    def _output(self, seen: Situation, wanted: MotorRequest) -> Output:
         machine = self._machine
         activity = machine.activity
-        if motion.command is None:
+        if wanted.command is None:
             self._stiff = None
             motors = machine.postures.damping
         else:
             if self._stiff is None:
                 self._stiff = StiffMotors(self.robot, self.resolved, self.driver)
             motors, notes = self._stiff.limit(
-                motion.command, seen, activity.torque_share
+                wanted.command, seen, activity.torque_share
             )
             if notes:
                 self._sound(seen.now, notes)
-        self.motors = motors if activity.has_control or motion.command else None
-        step = motion.policy_step
+        self.motors = motors if activity.has_control or wanted.command else None
+        step = wanted.policy_step
         sent = self._writer.write(seen, activity, motors, is_news=step is not None)
         if step:
             self._meter.on_policy_step(seen.now, activity.gait)
@@ -262,14 +249,14 @@ class Bridge:
         activity = self._machine.activity
         mode = activity.mode
         if not activity.has_control:
-            return self._heartbeat.beat(now, watchdog.FREE, posed=False)
+            return self._heartbeat.beat(now, heartbeat.FREE, posed=False)
         if mode is Mode.DAMPING:
-            return self._heartbeat.beat(now, watchdog.LATCHED, posed=False)
+            return self._heartbeat.beat(now, heartbeat.LATCHED, posed=False)
         is_damped = mode not in STIFF and not activity.nudge
         posed = self.guards.is_held(mode) or (
             is_damped and not self.driver.sends_torques
         )
-        return self._heartbeat.beat(now, watchdog.HOLDING, posed)
+        return self._heartbeat.beat(now, heartbeat.HOLDING, posed)
 
     def _setup(self) -> str:
         """What the watchdog needs to damp this robot."""
@@ -375,7 +362,7 @@ class Bridge:
         self.inputs.parameters = resolved.inputs
         self._operator.parameters = resolved.operator
 
-    def _on_chord(self, request: Request, now: float, source: str) -> None:
+    def _on_chord(self, request: ChordRequest, now: float, source: str) -> None:
         if self.parameters.listens_only:
             return
         if isinstance(request, int):
@@ -483,7 +470,7 @@ class Bridge:
         return self.slots.choosing(self.slots.policies.index(gait.incoming))
 
     @property
-    def policy(self) -> BundlePolicy | None:
+    def policy(self) -> Policy | None:
         """The one in the active slot."""
         return self.slots.active
 

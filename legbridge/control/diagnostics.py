@@ -6,12 +6,12 @@ import math
 from typing import Iterable
 
 from legbridge.control.alarms import Alarms
-from legbridge.control.bridge_parameters import BridgeParameters
 from legbridge.control.gait import Gait
-from legbridge.control.guards import Guards
+from legbridge.control.guards.suite import Guards
 from legbridge.control.limits import STILL
 from legbridge.control.machine import ModeMachine
 from legbridge.control.modes import Mode
+from legbridge.control.parameters import BridgeParameters
 from legbridge.events import Level, Status
 from legbridge.state import Estimate, Health, Reading
 

@@ -10,7 +10,7 @@ from legbridge.control.handover import Handover
 from legbridge.control.wiring import Nudge
 from legbridge.events import Finding
 from legbridge.state import Health, MotorCommand, Reading, RobotState
-from legbridge.wire.topics import Message, Topic
+from legbridge.topics import Message, Topic
 
 DAMPING_LAG = 0.012
 """The lag, s, that damping bears if the bridge computes it from the states."""
@@ -20,6 +20,8 @@ ControllerJoints = Mapping[str, Optional[Sequence[str]]]
 """By command topic, its reader's joints; empty if untold, and None if it is unread."""
 Exchange = Callable[[Topic, bytes, Topic, Callable[[bytes], bool]], Optional[bytes]]
 """It publishes a request, and gives the first reply that passes a test, if any."""
+
+_REMEMBERED = 2000  # distinct commands, at least: four seconds' worth
 
 
 class Driver(ABC):
@@ -99,3 +101,20 @@ class Driver(ABC):
     def take_requests(self) -> list[Message]:
         """The handover's calls that are waiting to be sent."""
         return []
+
+
+class OwnMessages:
+    """Our commands carry no mark, since no field is known to be ignored by a robot."""
+
+    def __init__(self) -> None:
+        self._recent: set[bytes] = set()
+        self._earlier: set[bytes] = set()
+
+    def add(self, key: bytes) -> None:
+        if len(self._recent) >= _REMEMBERED:
+            self._earlier = self._recent
+            self._recent = set()
+        self._recent.add(key)
+
+    def __contains__(self, key: bytes) -> bool:
+        return key in self._recent or key in self._earlier

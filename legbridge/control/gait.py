@@ -19,7 +19,7 @@ from legbridge.control.limits import (
 from legbridge.control.postures import mixed
 from legbridge.control.schedule import Schedule
 from legbridge.control.situation import Situation
-from legbridge.policy.bundle import BundlePolicy
+from legbridge.policy.bundle import Policy
 from legbridge.rotations import tilt
 from legbridge.state import MotorCommand, PolicyStep
 
@@ -42,7 +42,7 @@ _ACCELERATION_LIMIT = note(
 )
 
 
-class Motion(NamedTuple):
+class MotorRequest(NamedTuple):
     """What a mode asks of the motors in one step, before the limits."""
 
     command: MotorCommand | None = None
@@ -62,7 +62,7 @@ def switch_obstacle(seen: Situation) -> str:
 class _RunningPolicy:
     """A policy with all that it carries from one step to the next."""
 
-    def __init__(self, policy: BundlePolicy, inputs: Inputs) -> None:
+    def __init__(self, policy: Policy, inputs: Inputs) -> None:
         policy.reset()
         self.policy = policy
         self.schedule = Schedule(policy.period)
@@ -169,9 +169,7 @@ class _Switch:
 class Gait:
     """It is made when a policy starts, and dropped when none drives the motors."""
 
-    def __init__(
-        self, policy: BundlePolicy, inputs: Inputs, posture: MotorCommand
-    ) -> None:
+    def __init__(self, policy: Policy, inputs: Inputs, posture: MotorCommand) -> None:
         self.command = STILL
         """What the policy is being asked for."""
         self.weight = 0.0
@@ -186,11 +184,11 @@ class Gait:
         self._slow_for = 0.0
 
     @property
-    def policy(self) -> BundlePolicy:
+    def policy(self) -> Policy:
         return self._running.policy
 
     @property
-    def incoming(self) -> BundlePolicy | None:
+    def incoming(self) -> Policy | None:
         """The policy that it is switching to."""
         return self._switch.incoming.policy if self._switch else None
 
@@ -201,7 +199,7 @@ class Gait:
         needed = _STOPPING_TIME if is_slow else _LONGEST_STOPPING_TIME
         return self._still_for >= needed and self._switch is None
 
-    def switch_to(self, policy: BundlePolicy) -> None:
+    def switch_to(self, policy: Policy) -> None:
         self._switch = _Switch(_RunningPolicy(policy, self._inputs))
 
     def objection_to_switch(self, seen: Situation) -> str:
@@ -218,7 +216,7 @@ class Gait:
         """Whether to call `step_policy` now."""
         return seen.is_new and self._running.schedule.is_due(seen.state.time)
 
-    def step_policy(self, seen: Situation, wanted: Velocity) -> Motion:
+    def step_policy(self, seen: Situation, wanted: Velocity) -> MotorRequest:
         """Its command is the policy's alone. `blended` gives what the motors get."""
         running = self._running
         policy = running.policy
@@ -237,7 +235,7 @@ class Gait:
             policy.action,
             self.command,
         )
-        return Motion(running.motors, notes + alarms, step)
+        return MotorRequest(running.motors, notes + alarms, step)
 
     def step_switch(self, seen: Situation) -> list[Alarm]:
         """Call for each state during a switch. The two rates may differ."""

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from legbridge.config.parameters import parameter
-from legbridge.control.robots_own import ROBOTS_OWN
+from legbridge.parameters import FROM_ROBOT_FILE, parameter
 
 
 @dataclass(frozen=True)
@@ -77,11 +76,11 @@ class GuardParameters:
         250,
     )
     max_joint_speed: tuple[float, ...] = parameter(
-        (ROBOTS_OWN,) * 3,
+        (FROM_ROBOT_FILE,) * 3,
         "Speeds of hip, thigh and calf that damp the robot; -1 for the robot's own. "
         "Low values drop it in a fast stride.",
         "rad/s",
-        ROBOTS_OWN,
+        FROM_ROBOT_FILE,
         100.0,
         lengths=(3,),
     )
@@ -111,20 +110,20 @@ class GuardParameters:
         live=True,
     )
     warn_temperature: float = parameter(
-        ROBOTS_OWN,
+        FROM_ROBOT_FILE,
         "Motor temperature that warns; -1 for the robot's own. If it is too high, the "
         "robot lies down with no warning.",
         "deg C",
-        ROBOTS_OWN,
+        FROM_ROBOT_FILE,
         200.0,
         live=True,
     )
     max_temperature: float = parameter(
-        ROBOTS_OWN,
+        FROM_ROBOT_FILE,
         "Motor temperature that lays the robot down; -1 for the robot's own. If it is "
         "too high, a drive may cut out under a standing robot.",
         "deg C",
-        ROBOTS_OWN,
+        FROM_ROBOT_FILE,
         200.0,
         live=True,
     )
@@ -147,11 +146,11 @@ class GuardParameters:
         live=True,
     )
     min_voltage: float = parameter(
-        ROBOTS_OWN,
+        FROM_ROBOT_FILE,
         "Battery voltage that lays the robot down; -1 for the robot's own, and 0 for "
         "none. If it is too high, the sag under load lays down a charged robot.",
         "V",
-        ROBOTS_OWN,
+        FROM_ROBOT_FILE,
         200.0,
         live=True,
     )

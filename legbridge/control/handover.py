@@ -6,8 +6,8 @@ import math
 from dataclasses import dataclass
 from typing import Iterator
 
-from legbridge.config.parameters import parameter
 from legbridge.errors import LegbridgeError
+from legbridge.parameters import parameter
 from legbridge.state import RobotState
 
 _TRAILING_TIME = 1.5  # s for which a controller may go on sending after its release

@@ -8,18 +8,18 @@ from typing import Any, Callable, Iterable, Mapping, NamedTuple
 
 import numpy as np
 
-from legbridge.config.parameters import assignments, parameter
 from legbridge.control.alarms import Alarm, Reaction
 from legbridge.control.height_scan import Place, check_footing, check_path, scan
 from legbridge.control.limits import Velocity
 from legbridge.errors import InputError, unknown_name
 from legbridge.estimation.odometry import Odometry
-from legbridge.policy.bundle import BundlePolicy
+from legbridge.parameters import assignments, parameter
+from legbridge.policy.bundle import Policy
 from legbridge.policy.contract import Contract
-from legbridge.policy.fields import number
 from legbridge.robot import Robot
 from legbridge.rotations import heading
 from legbridge.state import ElevationMap, Estimate, RobotState
+from legbridge.validation import number
 
 UserTerm = Callable[[RobotState, Estimate, Velocity], Any]
 """Gives the values, or None if they are not ready. A failure raises `InputError`."""
@@ -92,7 +92,7 @@ class InputParameters:
 
 
 def command_values(
-    entries: Iterable[str], policies: Iterable[BundlePolicy]
+    entries: Iterable[str], policies: Iterable[Policy]
 ) -> dict[str, float]:
     """The parameter ``commands``. Some contract must declare each name."""
     known = {command.name for one in policies for command in one.contract.commands}

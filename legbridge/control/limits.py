@@ -8,9 +8,8 @@ from typing import AbstractSet, NamedTuple, Sequence, Tuple
 
 import numpy as np
 
-from legbridge.config.parameters import parameter
 from legbridge.control.alarms import Alarm, note
-from legbridge.control.robots_own import ROBOTS_OWN
+from legbridge.parameters import FROM_ROBOT_FILE, parameter
 from legbridge.robot import Robot
 from legbridge.state import MotorCommand, RobotState
 
@@ -45,24 +44,24 @@ class GainParameters:
         live=True,
     )
     stand_kp: float = parameter(
-        ROBOTS_OWN,
+        FROM_ROBOT_FILE,
         "Stiffness while standing up, standing and lying down; -1 for the robot's own. "
         "With too little the robot cannot rise.",
         "N m/rad",
-        ROBOTS_OWN,
+        FROM_ROBOT_FILE,
     )
     stand_kd: float = parameter(
-        ROBOTS_OWN,
+        FROM_ROBOT_FILE,
         "The kd that goes with stand_kp; -1 for the robot's own. With too little the "
         "robot sways, and with too much its motors buzz.",
         "N m s/rad",
-        ROBOTS_OWN,
+        FROM_ROBOT_FILE,
     )
     damping_kd: float = parameter(
-        ROBOTS_OWN,
+        FROM_ROBOT_FILE,
         "The kd of damping; -1 for the robot's own. With less, the robot drops faster.",
         "N m s/rad",
-        ROBOTS_OWN,
+        FROM_ROBOT_FILE,
     )
 
 
@@ -87,11 +86,11 @@ class LimitParameters:
         live=True,
     )
     velocity: tuple[float, ...] = parameter(
-        (ROBOTS_OWN,) * 3,
+        (FROM_ROBOT_FILE,) * 3,
         "Caps on vx, vy and yaw rate, on top of the policy's trained range; -1 for the "
         "robot's own. A cap of 0 locks its axis.",
         "m/s, rad/s",
-        ROBOTS_OWN,
+        FROM_ROBOT_FILE,
         6.0,
         lengths=(3,),
         live=True,

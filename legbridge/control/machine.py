@@ -30,12 +30,12 @@ from legbridge.control.activities import (
     Walking,
 )
 from legbridge.control.alarms import Alarm, Reaction
-from legbridge.control.bridge_parameters import BridgeParameters
 from legbridge.control.driver import Driver
 from legbridge.control.gait import Gait
 from legbridge.control.inputs import Inputs
 from legbridge.control.modes import ARRIVALS, ON_POLICY, STIFF, Action, Mode, Reply
 from legbridge.control.operator import Operator
+from legbridge.control.parameters import BridgeParameters
 from legbridge.control.postures import Postures
 from legbridge.control.refusals import (
     TOO_STEEP,

@@ -9,17 +9,34 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
-from typing import Sequence
+from typing import AbstractSet, Sequence, Union
 
-from legbridge.config.parameters import parameter
 from legbridge.control.alarms import Alarm, Reaction
 from legbridge.control.limits import STILL, Velocity, clamp
-from legbridge.control.pads import STOP_CHORD, Pad, Request
+from legbridge.control.modes import Action
+from legbridge.parameters import parameter
 from legbridge.state import RemoteInput
 
 _MOST_GAMEPADS = 8
 _JOY_BUTTONS = ("L2", "A", "B", "X", "Y", "Start", "R1")
 _DIRECTION_PAD = (("Up", "Down"), ("Left", "Right"))  # each axis at +1 and at -1
+
+ChordRequest = Union[Action, int]
+"""What a chord asks for: an action, or the policy in a slot."""
+
+CHORDS: dict[ChordRequest, frozenset[str]] = {
+    Action.STOP: frozenset({"L2", "B"}),
+    Action.LIE_DOWN: frozenset({"L2", "X"}),
+    Action.RESET: frozenset({"L2", "Y"}),
+    Action.STAND: frozenset({"L2", "A"}),
+    Action.WALK: frozenset({"Start"}),
+    0: frozenset({"R1", "Up"}),
+    1: frozenset({"R1", "Right"}),
+    2: frozenset({"R1", "Down"}),
+    3: frozenset({"R1", "Left"}),
+}
+"""From the highest priority to the lowest."""
+STOP_CHORD = CHORDS[Action.STOP]
 
 
 @dataclass(frozen=True)
@@ -121,7 +138,7 @@ class Operator:
         self._cmd_vel = STILL
         self._cmd_vel_at = -math.inf
 
-    def on_remote(self, now: float, remote: RemoteInput | None) -> Request | None:
+    def on_remote(self, now: float, remote: RemoteInput | None) -> ChordRequest | None:
         """`remote` is None in a state that shows no remote."""
         if remote is None:
             self._remote.sticks = STILL
@@ -131,7 +148,7 @@ class Operator:
 
     def on_joy(
         self, now: float, axes: Sequence[float], buttons: Sequence[int], name: str
-    ) -> Request | None:
+    ) -> ChordRequest | None:
         """`name` tells one gamepad from another."""
         parameters = self.parameters
         pad = self._gamepad(name)
@@ -256,3 +273,45 @@ class Operator:
 def _value(values: Sequence[float], index: int) -> float:
     """An axis or a button that the gamepad lacks is at rest."""
     return float(values[index]) if index < len(values) else 0.0
+
+
+class Pad:
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self.buttons: AbstractSet[str] | None = None
+        """None until the pad has been heard."""
+        self.sticks = STILL
+        self.heard_at = -math.inf
+        self.moved_at = -math.inf
+        self._heard_since = math.inf
+
+    def hear(self, now: float, sticks: Velocity, timeout: float) -> None:
+        if not self.is_live(now, timeout):
+            self._heard_since = now
+        self.sticks = sticks
+        self.heard_at = now
+
+    def is_live(self, now: float, timeout: float) -> bool:
+        return now - self.heard_at <= timeout
+
+    def is_lost(self, now: float, timeout: float) -> bool:
+        """Whether it reported steadily and has stopped. Some report only changes."""
+        was_steady = self.heard_at - self._heard_since > timeout
+        return was_steady and not self.is_live(now, timeout)
+
+    def forget(self) -> None:
+        """It is no longer missed. A chord that is held when it returns won't count."""
+        self._heard_since = math.inf
+        self.buttons = None
+
+    def press(self, buttons: AbstractSet[str]) -> ChordRequest | None:
+        """A stop counts while it is held, and other chords as they begin."""
+        before = self.buttons
+        self.buttons = buttons
+        if not buttons:
+            return None
+        for request, chord in CHORDS.items():
+            if chord <= buttons:
+                began = before is not None and not chord <= before
+                return request if began or request is Action.STOP else None
+        return None

@@ -7,8 +7,8 @@ from typing import Iterable, Tuple
 
 import numpy as np
 
-from legbridge.config.parameters import parameter
 from legbridge.control.limits import GainParameters, clamp
+from legbridge.parameters import parameter
 from legbridge.robot import Robot
 from legbridge.state import MotorCommand
 

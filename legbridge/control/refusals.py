@@ -13,7 +13,7 @@ from legbridge.control.modes import ON_POLICY, Action, Mode
 from legbridge.control.operator import Operator
 from legbridge.control.situation import Situation
 from legbridge.control.slots import Slots
-from legbridge.policy.bundle import BundlePolicy
+from legbridge.policy.bundle import Policy
 from legbridge.robot import Robot
 from legbridge.rotations import tilt
 
@@ -95,7 +95,7 @@ class Refusals:
             or self.of_policy(slots.policies[number], seen)
         )
 
-    def of_policy(self, policy: BundlePolicy | None, seen: Situation) -> str:
+    def of_policy(self, policy: Policy | None, seen: Situation) -> str:
         """Why `policy` cannot start."""
         if policy is None:
             return f"no policy is loaded for the robot {self._robot.name}"

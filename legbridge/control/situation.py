@@ -7,8 +7,8 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from legbridge.control.alarms import Alarms
-from legbridge.control.bridge_parameters import BridgeParameters
 from legbridge.control.ground import Footholds
+from legbridge.control.parameters import BridgeParameters
 from legbridge.control.schedule import Schedule
 from legbridge.estimation.odometry import Odometry
 from legbridge.robot import Robot

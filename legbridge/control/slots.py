@@ -5,14 +5,14 @@ from __future__ import annotations
 from typing import NamedTuple, Sequence
 
 from legbridge.errors import InputError, unknown_name
-from legbridge.policy.bundle import BundlePolicy
+from legbridge.policy.bundle import Policy
 from legbridge.robot import Robot
 
 USABLE_SHARE = 0.7  # of a period; the estimator, the guards and ROS need the rest
 
 
 class Slot(NamedTuple):
-    policy: BundlePolicy
+    policy: Policy
     step_time: float = 0.0
     """The processor time of one step on this computer, s."""
 
@@ -21,13 +21,13 @@ class Slots(NamedTuple):
     """There is none for a robot that only stands, or that another controller drives."""
 
     walking: tuple[Slot, ...]
-    get_up: BundlePolicy | None = None
+    get_up: Policy | None = None
     number: int = 0
     """That of the active slot."""
 
     @classmethod
     def checked(
-        cls, robot: Robot, walking: Sequence[Slot], get_up: BundlePolicy | None = None
+        cls, robot: Robot, walking: Sequence[Slot], get_up: Policy | None = None
     ) -> Slots:
         slots = cls(tuple(walking), get_up)
         for policy in slots.loaded:
@@ -41,16 +41,16 @@ class Slots(NamedTuple):
         return slots
 
     @property
-    def policies(self) -> list[BundlePolicy]:
+    def policies(self) -> list[Policy]:
         return [slot.policy for slot in self.walking]
 
     @property
-    def loaded(self) -> list[BundlePolicy]:
+    def loaded(self) -> list[Policy]:
         """The get-up policy too."""
         return [*self.policies, *filter(None, [self.get_up])]
 
     @property
-    def active(self) -> BundlePolicy | None:
+    def active(self) -> Policy | None:
         return self.walking[self.number].policy if self.walking else None
 
     def choosing(self, number: int) -> Slots:

@@ -1,47 +1,35 @@
-"""The watchdog's logic, and both ends of its protocol with the bridge.
-
-The bridge sends ``legbridge/2 SESSION STATE``, where STATE is ``free``, ``holding`` or
-``latched``. The watchdog answers ``legbridge/2 SESSION TIMEOUT TRIPPED``. A ``posed``
-just before a ``holding`` says that the robot is in a fixed pose, which can wait longer;
-losing it errs on the safe side. Other text is ignored.
-
-Until it is answered, the bridge also sends ``legbridge/2 SESSION setup JSON``, with its
-robot and its driver. ``legbridge/1`` has no setup, and stands for a Go2.
-"""
+"""The watchdog: heartbeats in, damping out. `heartbeat.py` has the protocol."""
 
 from __future__ import annotations
 
+import json
 import math
+from contextlib import suppress
 from dataclasses import dataclass
+from typing import Callable, NamedTuple, Sequence
 
-from legbridge.config.parameters import group, parameter
-from legbridge.control.alarms import Alarm, Reaction
-from legbridge.control.node_parameters import RealtimeParameters
-from legbridge.control.robots_own import ROBOTS_OWN
+from legbridge.control.driver import RELEASE_TIME, Driver
+from legbridge.control.heartbeat import FREE, HOLDING, LATCHED, POSED, PROTOCOL, SETUP
+from legbridge.control.parameters import BridgeParameters, RealtimeParameters, resolve
+from legbridge.control.postures import damping
+from legbridge.errors import MalformedMessage
 from legbridge.events import Event, Level
+from legbridge.parameters import FROM_ROBOT_FILE, group, parameter, updated
+from legbridge.robot import Robot
+from legbridge.state import MotorCommand
+from legbridge.topics import Message
 
-FREE = "free"
-HOLDING = "holding"
-LATCHED = "latched"
-_POSED = "posed"
-PROTOCOL = "legbridge/2"
-GO2_PROTOCOL = "legbridge/1"
-SETUP = "setup"
-_HEARTBEAT_PERIOD = 0.025  # s
-_FREE_HEARTBEAT_PERIOD = 0.1  # s
 _STATUS_PERIOD = 0.1  # s
-_SETUP_AFTER = 0.3  # s without an answer
-_STATUS_TIMEOUT = 0.6  # s
+_LONGEST_SLEEP = 0.1  # s
 _EXIT_PATIENCE = 1.0  # s for which an exiting watchdog waits for a live bridge to damp
+_MOST_SESSIONS = 16
 _SILENCE = {
     HOLDING: (
         Level.ERROR,
-        "watchdog",
         "the bridge has fallen silent while it held the robot; sending damping",
     ),
     LATCHED: (
         Level.OK,
-        "watchdog",
         "the bridge has left the robot damped; keeping it so for a while",
     ),
 }
@@ -75,11 +63,11 @@ class WatchdogParameters:
         500.0,
     )
     kd: float = parameter(
-        ROBOTS_OWN,
+        FROM_ROBOT_FILE,
         "The kd of those commands; -1 for the robot's own. With less, the robot drops "
         "faster.",
         "N m s/rad",
-        ROBOTS_OWN,
+        FROM_ROBOT_FILE,
     )
     duration: float = parameter(
         10.0,
@@ -97,168 +85,164 @@ class WatchdogParameters:
     realtime: RealtimeParameters = group(RealtimeParameters)
 
 
-def _fields(text: str, count: int) -> list[str] | None:
-    fields = text.split()
-    is_ours = len(fields) == count + 1 and fields[0] in (PROTOCOL, GO2_PROTOCOL)
-    return fields[1:] if is_ours else None
+class WatchdogOutput(NamedTuple):
+    commands: Sequence[Message]
+    statuses: Sequence[str]
+    """For the bridge."""
+    events: Sequence[Event]
 
 
-class Supervisor:
-    """The watchdog's end: decides when to damp."""
+class _Setup(NamedTuple):
+    driver: Driver
+    damping: MotorCommand
 
-    def __init__(self, parameters: WatchdogParameters) -> None:
-        self.parameters = parameters
-        self.statuses: list[str] = []
-        """To be sent to the bridge."""
-        self.events: list[Event] = []
-        self.session = ""
-        """Of the bridge that is being watched."""
-        self._protocol = PROTOCOL
+
+class Watchdog:
+    """Call `step` after each message and at `deadline`.
+
+    It answers only a bridge whose robot it can damp, so no other bridge can arm.
+    """
+
+    def __init__(
+        self,
+        parameters: WatchdogParameters,
+        create_driver: Callable[[Robot, BridgeParameters], Driver],
+    ) -> None:
+        self.deadline = -math.inf
+        self._parameters = parameters
+        self._create_driver = create_driver
+        self._setups: dict[str, _Setup | None] = {}
+        self._statuses: list[str] = []
+        self._events: list[Event] = []
+        # The bridge that is being watched.
+        self._session = ""
         self._state = FREE
+        self._is_posed = False
         self._heard_at = -math.inf
         self._answered_at = -math.inf
-        self._damping_until = -math.inf
-        self._tripped = ""  # the session that fell silent
-        self._exit_at = math.inf
         self._timeout = parameters.timeout
-        self._posed_session = ""
+        # The bridge that has fallen silent.
+        self._silent_session = ""
+        self._damping_until = -math.inf
+        self._damped_at = -math.inf
+        self._damping_due = -math.inf
+        self._exit_at = math.inf
+
+    def step(self, now: float) -> WatchdogOutput:
+        if now >= self._silent_at:
+            self._log(now, *_SILENCE[self._state])
+            self._silent_session = self._session
+            self._state = FREE
+            self._damping_until = now + self._parameters.duration
+            self._answer(now)
+        output = WatchdogOutput(self._commands(now), self._statuses, self._events)
+        self._statuses, self._events = [], []
+        return output
+
+    def _commands(self, now: float) -> Sequence[Message]:
+        setup = self._setup
+        period = 1 / self._parameters.rate
+        if now >= self._damping_until or setup is None:
+            released = self.last_messages(now)
+            sleep = period if released else _LONGEST_SLEEP
+            self.deadline = min(self._silent_at, now + sleep)
+            return released
+        if now < self._damping_due:
+            return ()
+        self.deadline = self._damping_due = now + period
+        self._damped_at = now
+        return setup.driver.encode(setup.damping, now)
 
     def on_heartbeat(self, text: str, now: float) -> None:
-        fields = _fields(text, 2)
-        if not fields or fields[1] not in (FREE, HOLDING, LATCHED, _POSED):
+        protocol, session, word, rest = (*text.split(None, 3), "", "", "", "")[:4]
+        if protocol != PROTOCOL:
             return
-        session, state = fields
-        # While one bridge holds the robot, a second gets no answer and cannot arm.
-        if session != self.session and self._state != FREE:
+        if word == SETUP and session not in self._setups:
+            self._learn(session, rest, now)
+        # While one bridge holds the robot, a second gets no answer.
+        is_second = session != self._session and self._state != FREE
+        if is_second or rest or not self._setups.get(session):
             return
-        if state == _POSED:
-            self._posed_session = session
-            return
-        self._timeout = self.parameters.timeout
-        if state == HOLDING and session == self._posed_session:
-            self._timeout = max(self._timeout, self.parameters.hold_timeout)
-        self._posed_session = ""
-        if session == self._tripped and state == HOLDING:
+        if word == POSED:
+            self._session, self._is_posed = session, True
+        elif word in (FREE, HOLDING, LATCHED):
+            self._on_sign_of_life(session, word, now)
+
+    def _on_sign_of_life(self, session: str, state: str, now: float) -> None:
+        parameters = self._parameters
+        self._timeout = parameters.timeout
+        if state == HOLDING and self._is_posed and session == self._session:
+            self._timeout = max(parameters.timeout, parameters.hold_timeout)
+        self._is_posed = False
+        has_woken = session == self._silent_session
+        if has_woken and state == HOLDING:
             state = FREE  # it has yet to learn what happened, so damping goes on
-        elif self._tripped and (session == self._tripped or state != FREE):
-            self._tripped = ""
+        elif has_woken or (self._silent_session and state != FREE):
+            self._silent_session = ""
             self._damping_until = -math.inf
-            self.events.append(
-                Event(now, Level.OK, "watchdog", "a bridge has the robot again")
-            )
-        self.session = session
-        self._protocol = text.split()[0]
+            self._log(now, Level.OK, "a bridge has the robot again")
+        self._session = session
         self._state = state
         self._heard_at = now
         if now - self._answered_at >= _STATUS_PERIOD * 0.9:
             self._answer(now)
 
-    def damps(self, now: float) -> bool:
-        """Whether damping is to be sent now."""
-        if now >= self.deadline:
-            self.events.append(Event(now, *_SILENCE[self._state]))
-            self._tripped = self.session
-            self._state = FREE
-            self._damping_until = now + self.parameters.duration
-            self._answer(now)
-        return now < self._damping_until
-
-    @property
-    def damped_session(self) -> str:
-        return self._tripped
-
-    @property
-    def deadline(self) -> float:
-        """When the bridge will count as silent."""
-        return math.inf if self._state == FREE else self._heard_at + self._timeout
+    def on_state(self, topic: str, data: bytes, now: float) -> None:
+        """For a driver that `sends_torques`. Each state is answered while we damp."""
+        driver = self.driver
+        with suppress(MalformedMessage):
+            if driver and driver.receive(topic, data, now):
+                self._damping_due = -math.inf
 
     def shut_down(self, now: float) -> None:
         self._exit_at = min(self._exit_at, now + _EXIT_PATIENCE)
 
-    def finished(self, now: float) -> bool:
+    def is_finished(self, now: float) -> bool:
         """Damping runs its course, and a bridge that hangs as it exits is caught."""
         if self._exit_at == math.inf or now < self._damping_until:
             return False
-        if self._state != HOLDING:
-            return True
-        return self._heard_at >= self._exit_at
+        return self._state != HOLDING or self._heard_at >= self._exit_at
+
+    def last_messages(self, now: float) -> Sequence[Message]:
+        """Damping that has run its course must leave no torque on."""
+        has_just_ended = self._silent_session and now - self._damped_at < RELEASE_TIME
+        return self.driver.encode_release() if has_just_ended and self.driver else ()
+
+    @property
+    def driver(self) -> Driver | None:
+        """That of the robot which is being damped or watched."""
+        return self._setup.driver if self._setup else None
+
+    @property
+    def _setup(self) -> _Setup | None:
+        return self._setups.get(self._silent_session or self._session)
+
+    @property
+    def _silent_at(self) -> float:
+        return math.inf if self._state == FREE else self._heard_at + self._timeout
+
+    def _learn(self, session: str, text: str, now: float) -> None:
+        in_use = (self._session, self._silent_session)
+        if len(self._setups) >= _MOST_SESSIONS:
+            del self._setups[next(old for old in self._setups if old not in in_use)]
+        self._setups[session] = None
+        try:
+            setup = json.loads(text)
+            robot = Robot.from_dict(setup["robot"])
+            parameters = updated(BridgeParameters(), setup["parameters"])
+            kd = resolve("kd", self._parameters.kd, robot.gains.damping_kd, robot)
+            driver = self._create_driver(robot, parameters)
+            self._setups[session] = _Setup(driver, damping(robot, kd))
+        except (ValueError, LookupError, TypeError, AttributeError) as error:
+            self._log(
+                now, Level.ERROR, f"this bridge's robot cannot be watched: {error}"
+            )
 
     def _answer(self, now: float) -> None:
         self._answered_at = now
-        has_tripped = int(self._tripped == self.session)
-        timeout = self.parameters.timeout
-        self.statuses.append(f"{self._protocol} {self.session} {timeout} {has_tripped}")
+        has_tripped = int(self._silent_session == self._session)
+        timeout = self._parameters.timeout
+        self._statuses.append(f"{PROTOCOL} {self._session} {timeout} {has_tripped}")
 
-
-class Heartbeat:
-    """The bridge's end."""
-
-    def __init__(self, session: int, hold_timeout: float, setup: str) -> None:
-        self._setup = setup
-        self._ever_watched = False
-        self._session = str(session)
-        self._hold_timeout = hold_timeout
-        self._state = FREE
-        self._posed = False
-        self._sent_at = -math.inf
-        self._unanswered_for = math.inf
-        self._timeout = math.inf
-        self._tripped = False
-
-    def on_status(self, text: str) -> None:
-        fields = _fields(text, 3)
-        if (
-            fields
-            and fields[0] == self._session
-            and fields[1].replace(".", "", 1).isdecimal()
-        ):
-            self._ever_watched = True
-            self._unanswered_for = 0.0
-            self._timeout = float(fields[1])
-            self._tripped |= fields[2] == "1" and self._state == HOLDING
-
-    def check(self) -> list[Alarm]:
-        """Notice a watchdog that has not answered lately. Our pauses do not count."""
-        if self._unanswered_for <= _STATUS_TIMEOUT:
-            return []
-        problem = (
-            "no watchdog answers; start it with the launch file, "
-            "and run only one bridge"
-        )
-        alarm = Alarm(
-            "no_watchdog",
-            Reaction.LIE_DOWN,
-            problem,
-            hold=0.0,
-            allows_creeping=True,
-            awaiting_peer=not self._ever_watched,
-        )
-        return [alarm]
-
-    def overruled(self, now: float) -> bool:
-        """Whether the watchdog has stepped in. After a pause, we can tell at once."""
-        timeout = (
-            max(self._timeout, self._hold_timeout) if self._posed else self._timeout
-        )
-        return self._state == HOLDING and (
-            self._tripped or now - self._sent_at >= timeout
-        )
-
-    def beat(self, now: float, state: str, posed: bool) -> list[str]:
-        """The heartbeats that are due. `posed` says that a fixed pose is held."""
-        period = _FREE_HEARTBEAT_PERIOD if state == FREE else _HEARTBEAT_PERIOD
-        if (
-            state == self._state
-            and posed == self._posed
-            and now - self._sent_at < period
-        ):
-            return []
-        self._unanswered_for += min(now - self._sent_at, _FREE_HEARTBEAT_PERIOD)
-        self._state = state
-        self._posed = posed
-        self._sent_at = now
-        self._tripped = False
-        words = [_POSED, state] if posed else [state]
-        if self._unanswered_for > _SETUP_AFTER:
-            words.insert(0, f"{SETUP} {self._setup}")
-        return [f"{PROTOCOL} {self._session} {word}" for word in words]
+    def _log(self, now: float, level: Level, message: str) -> None:
+        self._events.append(Event(now, level, "watchdog", message))

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any, Mapping
 
 import numpy as np
 
-from legbridge.inference.model import BoundGraph
+from legbridge.policy.onnx_model import BoundGraph
 from legbridge.robot import Robot
+from legbridge.state import RobotState
 
 SAMPLE_FIELDS = {
     "dt": 1,
@@ -29,9 +31,12 @@ length, and torques that are all zero are torques that the robot does not report
 ESTIMATE_FIELDS = {"velocity": 3, "std": 3, "contacts": 4, "height": 1, "accel_bias": 3}
 """The output ``estimate``. The input ``state`` is the last step's ``next_state``."""
 
+SAMPLE_INTERVAL = 0.02  # s; shorter ones cost more and are no more accurate
+_NO_TORQUES = np.zeros(12)
+
 
 def robot_inputs(robot: Robot) -> dict[str, np.ndarray]:
-    """The further inputs of a graph of format version 2, which tell it the robot.
+    """The graph's further inputs, which tell it the robot.
 
     The filter works on a robot of a Go2's size that moves alike under gravity. The
     units convert a sample to that robot's, and its estimate back.
@@ -102,3 +107,44 @@ class Graph:
         self._bound.run()
         self._state[:] = self._next_state
         return self._estimate[0].tolist()
+
+
+def sample_is_due(dt: float, period: float, interval: float = SAMPLE_INTERVAL) -> bool:
+    """Whether a state `dt` after the last sample is nearer to `interval` than the next.
+
+    The factor is under a half, so that rounding never decides a tie.
+    """
+    return dt + 0.45 * period >= interval
+
+
+class Sampler:
+    """All that the states between two samples add is their accelerometer readings."""
+
+    def __init__(self) -> None:
+        self.reset()
+
+    def reset(self) -> None:
+        self._dt = 0.0
+        self._impulse = (0.0, 0.0, 0.0)
+
+    def push(self, state: RobotState, period: float) -> np.ndarray | None:
+        """The sample, if any, that `state` completes. It follows `period` s later."""
+        ax, ay, az = state.accel.tolist()
+        x, y, z = self._impulse
+        self._impulse = (x + period * ax, y + period * ay, z + period * az)
+        self._dt += period
+        if not sample_is_due(self._dt, period):
+            return None
+        mean_accel = [impulse / self._dt for impulse in self._impulse]
+        length = math.hypot(*state.quaternion.tolist())
+        fields = (
+            (self._dt, period, *mean_accel),
+            state.quaternion / (length if 0.5 < length < 2 else math.nan),
+            state.gyro,
+            state.accel,
+            state.q,
+            state.dq,
+            _NO_TORQUES if state.tau is None else state.tau,
+        )
+        self.reset()
+        return np.concatenate(fields, dtype=np.float32)[None]

@@ -23,23 +23,7 @@ _DISTRUST_TIME = 1.0  # s
 _MEAN_LENGTH = 200  # states
 
 
-class StampIntervals:
-    """Believes the stamps."""
-
-    def __init__(self) -> None:
-        self.reset()
-
-    def reset(self) -> None:
-        self._time = math.nan
-
-    def measure(self, state: RobotState) -> float:
-        """Since the state before, s. It is 0 for a repeat, and NaN after a break."""
-        elapsed = state.time - self._time
-        self._time = state.time
-        return elapsed if 0 <= elapsed <= LONGEST_INTERVAL else math.nan
-
-
-class CheckedIntervals:
+class Intervals:
     """Believes the stamps while they are steady, or while the joints agree."""
 
     def __init__(self) -> None:
@@ -55,7 +39,7 @@ class CheckedIntervals:
         self._dq = np.zeros(12)
 
     def measure(self, state: RobotState) -> float:
-        """As `StampIntervals.measure`."""
+        """Since the state before, s. It is 0 for a repeat, and NaN after a break."""
         elapsed = state.time - self._time
         interval = math.nan
         if -LONGEST_INTERVAL < elapsed < _LONGEST_DELAY:

@@ -123,33 +123,6 @@ class LegFilter:
         return self._estimate
 
 
-def leg_misfit(
-    robot: Robot,
-    time: np.ndarray,
-    q: np.ndarray,
-    dq: np.ndarray,
-    tau: np.ndarray | None,
-    quaternion: np.ndarray,
-    gyro: np.ndarray,
-    accel: np.ndarray,
-) -> float:
-    """How far the standing feet disagree with the IMU and with each other, m/s.
-
-    It is the mean distance between a foot's reading and the filter's velocity, or NaN
-    if no foot ever stands. The right order of legs gives a smaller one than any other.
-    """
-    estimates = LegFilter(robot).run(time, q, dq, tau, quaternion, gyro, accel)
-    rows = np.array([estimate.contacts.any() for estimate in estimates], bool)
-    if not rows.any():
-        return math.nan
-    velocity = np.array([estimate.velocity for estimate in estimates])[rows]
-    torques = None if tau is None else tau[rows]
-    down = _down(quaternion[rows])
-    stance = _stance(robot, q[rows], dq[rows], torques, gyro[rows], down)
-    distances = np.linalg.norm(stance.velocities - velocity[:, None], axis=2)
-    return float((stance.weights * distances).sum(axis=1).mean())
-
-
 def _down(quaternion: np.ndarray) -> np.ndarray:
     unit = quaternion / np.linalg.norm(quaternion, axis=1, keepdims=True)
     return -rotation_matrix(unit)[:, 2]

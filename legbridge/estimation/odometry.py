@@ -6,11 +6,9 @@ import math
 
 import numpy as np
 
-from legbridge.estimation.ground_level import GroundLevel
 from legbridge.estimation.leg_filter import LONGEST_INTERVAL
-from legbridge.estimation.rest import Rest
 from legbridge.robot import Robot
-from legbridge.rotations import heading
+from legbridge.rotations import gravity_direction, heading
 from legbridge.state import Estimate, RobotState
 
 ERROR_DURATION = 0.5  # s, for which an error of velocity is assumed to persist
@@ -19,6 +17,21 @@ HEADING_WALK = 0.003  # rad per root second; assumed, since no compass corrects 
 TILT_STD = 0.02  # rad; real Go2s' accelerometers and quaternions disagree by this much
 GYRO_STD = 0.015  # rad/s, as on a standing Go2
 _STILL = (0.0, 0.0, 0.0)
+
+# How far each may stray from where the rest began.
+_JOINT_MOTION = 0.01  # rad
+_TURN_RATE = 0.06  # rad/s; several times a gyro's noise and bias together
+_ACCELERATION = 0.6  # m/s^2
+_SURELY = 4  # standard deviations, beyond which the estimate shows motion
+_SETTLING_TIME = 0.3  # s
+_LEAST_REST = 1.0  # s from which a drift can be told
+_DRIFT_MEMORY = 60.0  # s of rest
+
+_LEVEL_PERIOD = 0.09  # s; no common gait is in step with it
+_LEVEL_MEMORY = 0.4  # s
+# In leg lengths.
+_UNEVEN = 0.035  # between standing feet; an IMU's tilt error alone gives half of that
+_STEP = 0.08
 
 
 class Odometry:
@@ -42,8 +55,8 @@ class Odometry:
         self._quaternion = (1.0, 0.0, 0.0, 0.0)
         self._imu_heading = 0.0
         self._heading_offset = 0.0
-        self._rest = Rest()
-        self._ground = GroundLevel(self._robot)
+        self._rest = _Rest()
+        self._ground = _GroundLevel(self._robot)
         # The covariances of position and heading.
         self._xx = self._xy = self._yy = self._zz = 0.0
         self._x_yaw = self._y_yaw = self._yaw_yaw = 0.0
@@ -161,3 +174,72 @@ def _diagonal(*values: float) -> np.ndarray:
     matrix = np.zeros(36)
     matrix[::7] = values
     return matrix.reshape(6, 6)
+
+
+class _Rest:
+    """Still joints and a quiet IMU mean rest, whether the robot stands or lies."""
+
+    def __init__(self) -> None:
+        self.heading_drift = 0.0
+        """rad/s."""
+        self._since = math.inf
+        self._q = np.full(12, math.inf)
+        self._accel = [0.0, 0.0, 0.0]
+        self._drifted = 0.0
+        self._rested = 0.0
+
+    def update(
+        self, state: RobotState, estimate: Estimate, turn: float, dt: float
+    ) -> bool:
+        """Whether it is at rest. The IMU's heading has changed by `turn` in `dt`."""
+        accel = state.accel.tolist()
+        speed = math.hypot(*estimate.velocity.tolist())
+        is_still = (
+            speed < _SURELY * math.hypot(*estimate.std.tolist())
+            and math.hypot(*state.gyro.tolist()) < _TURN_RATE
+            and math.dist(accel, self._accel) < _ACCELERATION
+            and np.abs(state.q - self._q).max() < _JOINT_MOTION
+        )
+        if not is_still:
+            self._since = state.time
+            self._q = state.q.copy()
+            self._accel = accel
+        if state.time - self._since < _SETTLING_TIME:
+            return False
+        kept = 1 - dt / _DRIFT_MEMORY
+        self._drifted = kept * self._drifted + turn
+        self._rested = kept * self._rested + dt
+        if self._rested >= _LEAST_REST:
+            self.heading_drift = self._drifted / self._rested
+        return True
+
+
+class _GroundLevel:
+    """The ground is level while the standing feet are at one height."""
+
+    def __init__(self, robot: Robot) -> None:
+        self._robot = robot
+        self._level = 0.0
+        self._unevenness = 0.0
+        self._checked_at = -math.inf
+
+    def correction(self, state: RobotState, estimate: Estimate, height: float) -> float:
+        """What to add to `height`, the base's in the odom frame, m."""
+        if abs(state.time - self._checked_at) < _LEVEL_PERIOD:
+            return 0.0
+        standing = estimate.contacts > 0.5
+        if np.count_nonzero(standing) < 2:
+            return 0.0
+        self._checked_at = state.time
+        feet = self._robot.kinematics.feet(state.q)[standing]
+        depths = (feet @ gravity_direction(state.quaternion)).tolist()
+        length = self._robot.leg_length
+        spread = (max(depths) - min(depths)) / length
+        if not math.isfinite(spread):
+            return 0.0
+        self._unevenness += (spread - self._unevenness) * _LEVEL_PERIOD / _LEVEL_MEMORY
+        error = self._level + estimate.height - height
+        if self._unevenness > _UNEVEN or max(spread, abs(error) / length) > _STEP:
+            self._level -= error
+            return 0.0
+        return error * _LEVEL_PERIOD / _LEVEL_MEMORY

@@ -1,1 +1,1 @@
-"""Turn other trainers' files into bundles."""
+"""Read other people's files: their policies, and their robots' descriptions."""

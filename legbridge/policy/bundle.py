@@ -1,19 +1,21 @@
-"""Run a bundle: state and command in, joint targets out."""
+"""A policy: load its bundle, and turn a state and a command into joint targets."""
 
 from __future__ import annotations
 
 import copy
+from pathlib import Path
 from typing import Any, Sequence
 
 import numpy as np
 
 from legbridge.arrays import frozen
 from legbridge.errors import InputError, unknown_name
-from legbridge.inference.model import Model, OpenedModel
-from legbridge.policy.actions import ActionDecoder
+from legbridge.files import shipped
 from legbridge.policy.contract import Contract
-from legbridge.policy.network import Network
+from legbridge.policy.network import ActionDecoder, Network
 from legbridge.policy.observations import ObservationBuilder, Signals
+from legbridge.policy.onnx_model import Model, OpenedModel, load_model
+from legbridge.robot import Robot
 from legbridge.rotations import gravity_direction
 from legbridge.state import MotorCommand, RobotState
 
@@ -21,9 +23,16 @@ FORMAT_VERSION = 2
 _RECURRENT_WARM_UP = 10  # steps
 _CONTACT_LIFT = 0.04  # leg lengths; without an estimator, a lower foot bears load
 
+DEFAULT_POLICY = "trot"
+SHIPPED_POLICIES = {
+    "trot": "models/go2_policy.onnx",
+    "stairs": "models/go2_stairs.onnx",
+    "get-up": "models/go2_get_up.onnx",
+}
 
-class BundlePolicy:
-    """The bare policy in the bytes of a bundle. It applies no limits or guards."""
+
+class Policy:
+    """A bare policy, with no limits or guards. Call `step` every `period` seconds."""
 
     def __init__(self, content: bytes | OpenedModel) -> None:
         model = Model(content, "policy", FORMAT_VERSION)
@@ -38,7 +47,17 @@ class BundlePolicy:
             ) from None
         self._adopt(contract)
 
-    def with_contract(self, contract: Contract) -> BundlePolicy:
+    @classmethod
+    def load(cls, path: str | Path | None = None) -> Policy:
+        """The bundle at `path`, or a shipped one: trot, stairs or get-up.
+
+        The default is the trot. Raises `LegbridgeError` if it is missing or damaged.
+        """
+        policy = load_model(policy_path(path), cls)
+        policy.name = Path(path or DEFAULT_POLICY).stem
+        return policy
+
+    def with_contract(self, contract: Contract) -> Policy:
         """A fresh policy with this one's network, and another contract of its size."""
         other = copy.copy(self)
         other._network = Network(self._network.session)
@@ -168,3 +187,17 @@ def _row(name: str, values: Any, size: int) -> np.ndarray:
     except (TypeError, ValueError):
         amount = {1: "a number", 3: "three numbers"}.get(size, f"{size} numbers")
         raise InputError(f"{name} must be {amount}, not {values!r:.80}") from None
+
+
+def policy_path(source: str | Path | None) -> Path:
+    """A shipped name wins over a file of the same name, which ``./`` selects."""
+    source = source or DEFAULT_POLICY
+    if isinstance(source, str) and source in SHIPPED_POLICIES:
+        return shipped(SHIPPED_POLICIES[source])
+    return Path(source)
+
+
+def robot_of(source: str) -> Robot:
+    """A robot by name or file, or the one that a bundle is for."""
+    is_bundle = source in SHIPPED_POLICIES or source.lower().endswith(".onnx")
+    return Policy.load(source).robot if is_bundle else Robot.load(source)

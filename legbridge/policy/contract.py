@@ -7,11 +7,11 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Mapping
 
+from legbridge import validation
 from legbridge.errors import InputError, unknown_name
-from legbridge.policy import fields
-from legbridge.policy.fields import Bounds, from_mapping, numbers, store
 from legbridge.policy.terms import History, Term
 from legbridge.robot import Robot
+from legbridge.validation import Bounds, from_mapping, numbers, store
 
 COMMAND_AXES = ("vx", "vy", "wz")
 PURPOSES = ("walk", "get-up")
@@ -37,8 +37,10 @@ class ActionFilter:
     """``action``, before the filter, or ``output``, the filter's own."""
 
     def __post_init__(self) -> None:
-        store(self, weight=fields.number("action_filter.weight", self.weight, 0.01, 1))
-        fields.text("action_filter.previous", self.previous, ("action", "output"))
+        store(
+            self, weight=validation.number("action_filter.weight", self.weight, 0.01, 1)
+        )
+        validation.text("action_filter.previous", self.previous, ("action", "output"))
 
 
 @dataclass(frozen=True)
@@ -53,7 +55,7 @@ class ExtraCommand:
     """The fastest change, per second. By default the range is crossed in a second."""
 
     def __post_init__(self) -> None:
-        name = fields.identifier("the name of an extra command", self.name)
+        name = validation.identifier("the name of an extra command", self.name)
         low, high = numbers(f"{name}.range", self.range, 2)
         if low > high:
             raise InputError(f"{name}.range must be [low, high]; swap them")
@@ -61,8 +63,8 @@ class ExtraCommand:
         store(
             self,
             range=(low, high),
-            default=fields.number(f"{name}.default", self.default, low, high),
-            rate=fields.number(f"{name}.rate", rate, low=0),
+            default=validation.number(f"{name}.default", self.default, low, high),
+            rate=validation.number(f"{name}.rate", rate, low=0),
         )
 
 
@@ -112,8 +114,8 @@ class Contract:
             store(self, robot=Robot.from_dict(self.robot, "robot"))
         store(
             self,
-            period=fields.number("period", self.period, 0.002, 0.2, "s"),
-            purpose=fields.text("purpose", self.purpose, PURPOSES),
+            period=validation.number("period", self.period, 0.002, 0.2, "s"),
+            purpose=validation.text("purpose", self.purpose, PURPOSES),
             command_ranges=_command_ranges(self.command_ranges),
         )
         self._convert_action()
@@ -128,13 +130,13 @@ class Contract:
         offsets = {"unit": "rad", "low": -10, "high": 10}
         store(
             self,
-            joints=fields.joint_names("joints", self.joints, self.robot),
+            joints=self.robot.all_joints(self.joints, "joints"),
             default_pose=numbers("default_pose", self.default_pose, 12, **pose),
             kp=numbers("kp", self.kp, 12, unit="N m/rad", low=0.1, high=most_kp),
             kd=numbers("kd", self.kd, 12, unit="N m s/rad", low=0, high=most_kd),
             action_scale=numbers("action_scale", self.action_scale, 12, **offsets),
-            action_clip=fields.bounds("action_clip", self.action_clip, 12),
-            target_clip=fields.bounds("target_clip", self.target_clip, 12),
+            action_clip=validation.bounds("action_clip", self.action_clip, 12),
+            target_clip=validation.bounds("target_clip", self.target_clip, 12),
         )
         if self.action_filter is not None:
             smoothing = from_mapping(ActionFilter, "action_filter", self.action_filter)
@@ -150,7 +152,7 @@ class Contract:
             self,
             observation=tuple(map(self._converted_term, self.observation)),
             history=from_mapping(History, "history", self.history),
-            observation_clip=fields.bounds(
+            observation_clip=validation.bounds(
                 "observation_clip", self.observation_clip, 1
             ),
             input_histories={
@@ -174,7 +176,7 @@ class Contract:
         term = from_mapping(Term, "an observation term", entry)
         if term.joints is None:
             return term
-        joints = fields.joint_names(f"{term.name}.joints", term.joints, self.robot)
+        joints = self.robot.all_joints(term.joints, f"{term.name}.joints")
         return dataclasses.replace(term, joints=joints)
 
     def _convert_commands(self) -> None:

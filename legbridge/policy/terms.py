@@ -7,10 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from legbridge.config.parameters import Declaration
+from legbridge import validation
 from legbridge.errors import InputError, unknown_name
-from legbridge.policy import fields
-from legbridge.policy.fields import Bounds, store
+from legbridge.validation import Bounds, store
 
 LONGEST_HISTORY = 200  # steps
 LARGEST_TERM = 4096  # values
@@ -102,9 +101,9 @@ class Grid:
     def __post_init__(self) -> None:
         store(
             self,
-            x=fields.numbers("grid.x", self.x, low=-10, high=10, unit="m"),
-            y=fields.numbers("grid.y", self.y, low=-10, high=10, unit="m"),
-            fastest=fields.text("grid.fastest", self.fastest, ("x", "y")),
+            x=validation.numbers("grid.x", self.x, low=-10, high=10, unit="m"),
+            y=validation.numbers("grid.y", self.y, low=-10, high=10, unit="m"),
+            fastest=validation.text("grid.fastest", self.fastest, ("x", "y")),
         )
 
     @property
@@ -169,12 +168,14 @@ class Term:
         if "period" in KINDS[name].options:
             self._check_clock()
         if name == "external":
-            fields.identifier("external.source", self.source)
-            fields.numbers("external.values", self.values, 0, 1, self.size)
-        scale = fields.numbers(f"{name}.scale", self.scale, 1, self.size)
+            validation.identifier("external.source", self.source)
+            validation.numbers("external.values", self.values, 0, 1, self.size)
+        scale = validation.numbers(f"{name}.scale", self.scale, 1, self.size)
         store(self, scale=scale[:1] if len(set(scale)) == 1 else scale)
         for option in ("clip", "clip_after_scale"):
-            limits = fields.bounds(f"{name}.{option}", getattr(self, option), self.size)
+            limits = validation.bounds(
+                f"{name}.{option}", getattr(self, option), self.size
+            )
             store(self, **{option: limits})
 
     def _convert_options(self) -> None:
@@ -183,27 +184,31 @@ class Term:
             raise InputError(f"{name}.offset_commands must be a list of lists of names")
         store(
             self,
-            offsets=fields.numbers(f"{name}.offsets", self.offsets),
-            stand_below=fields.number(f"{name}.stand_below", self.stand_below, low=0),
-            points=fields.count(f"{name}.points", self.points, 1, LARGEST_TERM),
-            offset=fields.number(f"{name}.offset", self.offset),
-            values=fields.numbers(f"{name}.values", self.values),
-            frequency=fields.text(f"{name}.frequency", self.frequency),
-            names=fields.names(f"{name}.names", self.names),
-            input=fields.text(f"{name}.input", self.input),
+            offsets=validation.numbers(f"{name}.offsets", self.offsets),
+            stand_below=validation.number(
+                f"{name}.stand_below", self.stand_below, low=0
+            ),
+            points=validation.count(f"{name}.points", self.points, 1, LARGEST_TERM),
+            offset=validation.number(f"{name}.offset", self.offset),
+            values=validation.numbers(f"{name}.values", self.values),
+            frequency=validation.text(f"{name}.frequency", self.frequency),
+            names=validation.names(f"{name}.names", self.names),
+            input=validation.text(f"{name}.input", self.input),
             offset_commands=tuple(
-                fields.names(f"{name}.offset_commands", entry)
+                validation.names(f"{name}.offset_commands", entry)
                 for entry in self.offset_commands
             ),
         )
-        Declaration(False, "").validate(f"{name}.interleaved", self.interleaved)
+        validation.flag(f"{name}.interleaved", self.interleaved)
         if self.history is not None:
-            steps = fields.count(f"{name}.history", self.history, 1, LONGEST_HISTORY)
+            steps = validation.count(
+                f"{name}.history", self.history, 1, LONGEST_HISTORY
+            )
             store(self, history=steps)
         if self.joints is not None:
-            store(self, joints=fields.names(f"{name}.joints", self.joints))
+            store(self, joints=validation.names(f"{name}.joints", self.joints))
         if self.grid is not None:
-            grid = fields.from_mapping(Grid, f"{name}.grid", self.grid)
+            grid = validation.from_mapping(Grid, f"{name}.grid", self.grid)
             points = len(grid.x) * len(grid.y)
             if self.points not in (1, points):
                 raise InputError(
@@ -217,7 +222,7 @@ class Term:
         if self.frequency and self.period is not None:
             raise InputError(f"{name} takes a period or a frequency; remove one")
         if not self.frequency:
-            period = fields.number(f"{name}.period", self.period, 0.01, 1000, "s")
+            period = validation.number(f"{name}.period", self.period, 0.01, 1000, "s")
             store(self, period=period)
         if len(self.offset_commands) not in (0, len(self.offsets)):
             raise InputError(
@@ -262,23 +267,19 @@ class History:
 
     def __post_init__(self) -> None:
         store(
-            self, length=fields.count("history.length", self.length, 1, LONGEST_HISTORY)
+            self,
+            length=validation.count("history.length", self.length, 1, LONGEST_HISTORY),
         )
         for name, choices in self.CHOICES.items():
-            Declaration("", "", choices=choices).validate(
-                f"history.{name}", getattr(self, name)
-            )
+            validation.text(f"history.{name}", getattr(self, name), choices)
         if self.ages is not None:
-            ages = Declaration((0,), "", "", 0, LONGEST_HISTORY - 1).validate(
-                "history.ages", self.ages
+            ages = tuple(
+                validation.count("history.ages", age, 0, LONGEST_HISTORY - 1)
+                for age in validation.listed("history.ages", self.ages)
             )
-            store(
-                self,
-                ages=ages,
-                length=fields.count(
-                    "the length of history.ages", len(ages), 1, LONGEST_HISTORY
-                ),
-            )
+            what = "the length of history.ages"
+            length = validation.count(what, len(ages), 1, LONGEST_HISTORY)
+            store(self, ages=ages, length=length)
 
     def ages_of(self, term: Term) -> tuple[int, ...]:
         """How many steps old each of the term's stacked samples is."""

@@ -16,8 +16,8 @@ from typing import Any, Iterable
 
 import numpy as np
 
-from legbridge.config.parameters import assignments
 from legbridge.errors import InputError
+from legbridge.parameters import assignments
 from legbridge.robot import Robot
 
 SIMULATED_PATIENCE = 2.0

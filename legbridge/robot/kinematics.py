@@ -9,11 +9,13 @@ vector. A pose then costs one matrix product, on NumPy arrays or on torch tensor
 from __future__ import annotations
 
 import copy
+from dataclasses import dataclass
 from typing import Callable, NamedTuple
 
 import numpy as np
 
-from legbridge.arrays import Array, namespace
+from legbridge.arrays import Array, frozen, namespace
+from legbridge.robot.conventions import OPPOSITE, REFLECTION
 
 _FORCE_DAMPING = 1e-8  # m^2; keeps the force finite where a leg is straight
 _STEP_DAMPING = 1e-6  # m^2; likewise for a step of the inverse kinematics
@@ -190,3 +192,50 @@ def foot_distance(first: Kinematics, second: Kinematics, pose: np.ndarray) -> fl
 def limb_length(segments: np.ndarray, axes: np.ndarray) -> float:
     """The mean length of four `segments` across their joints' `axes`, m."""
     return float(np.linalg.norm(np.cross(segments, axes), axis=-1).mean())
+
+
+@dataclass(frozen=True, eq=False)
+class Mirror:
+    """Each joint takes the value of the joint `order`, times `sign`, plus `offset`."""
+
+    order: np.ndarray
+    sign: np.ndarray
+    offset: np.ndarray
+    """rad. It is zero unless opposite joints have different zeros."""
+
+    def angles(self, q: np.ndarray) -> np.ndarray:
+        """The mirror image of the pose `q`, shape (..., 12)."""
+        return self.rates(q) + self.offset
+
+    def rates(self, values: np.ndarray) -> np.ndarray:
+        """The mirror image of speeds, torques or differences of angles."""
+        return self.sign * values[..., self.order]
+
+
+def find_mirror(
+    kinematics: Kinematics, pose: np.ndarray, tolerance: float
+) -> Mirror | None:
+    """None unless the mirrored feet are within `tolerance` (m) around `pose`."""
+    order = np.arange(12).reshape(4, 3)[OPPOSITE, :].ravel()
+    order.flags.writeable = False
+    legs = kinematics.legs(pose)
+    image = kinematics.inverse(_reflected(legs.feet), pose)
+    # A reflection reverses the sense of a rotation.
+    image_axes = -REFLECTION[:, None] * legs.axes[OPPOSITE, :, :]
+    sign = np.sign((kinematics.legs(image).axes * image_axes).sum(-2)).ravel()
+    offset = image - sign * pose[order]
+    offset = (offset - sign * offset[order]) / 2  # so that mirroring twice is exact
+
+    poses = poses_around(pose)
+    wanted = _reflected(kinematics.feet(poses))
+    # Small offsets only make up for the rounding of a description, so try without.
+    for candidate in (np.zeros(12), offset):
+        mirror = Mirror(order, frozen(sign), frozen(candidate))
+        error = kinematics.feet(mirror.angles(poses)) - wanted
+        if np.linalg.norm(error, axis=-1).max() < tolerance:
+            return mirror
+    return None
+
+
+def _reflected(feet: np.ndarray) -> np.ndarray:
+    return REFLECTION * feet[..., OPPOSITE, :]

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import re
 
-from legbridge.files.resources import shipped
+from legbridge.files import shipped
 
 _JOINT_SUFFIXES = ("joint", "controller", "motor", "actuator")
 _WHEELED = ("w", "wheel", "wheels", "wheeled")

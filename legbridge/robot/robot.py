@@ -3,76 +3,40 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, field, fields
-from functools import cached_property
+from dataclasses import asdict, dataclass, field, fields
+from functools import cached_property, lru_cache
 from pathlib import Path
-from typing import Any, Iterable, Mapping
+from typing import Any, Callable, ClassVar, Iterable, Mapping
 
 import numpy as np
 
+from legbridge import validation, yaml_files
 from legbridge.arrays import Array, frozen
-from legbridge.errors import InputError
-from legbridge.robot.kinematics import Kinematics, foot_distance, limb_length
-from legbridge.robot.link import Link
-from legbridge.robot.mirror import Mirror, find_mirror
-from legbridge.robot.names import joint_key, shipped_name_in
-from legbridge.robot.scale import Scale
+from legbridge.errors import InputError, blame, unknown_name
+from legbridge.files import read_bytes, shipped
+from legbridge.robot.conventions import FORE, LEFT, LEGS, PARTS, Scale
+from legbridge.robot.file import (
+    FORMAT_VERSION,
+    JOINT_BOUNDS,
+    RADII,
+    merged,
+    read_fields,
+)
+from legbridge.robot.kinematics import (
+    Kinematics,
+    Mirror,
+    find_mirror,
+    foot_distance,
+    limb_length,
+)
+from legbridge.robot.names import joint_key, shipped_name_in, shipped_names
+from legbridge.robot.parts import Capsule, Gains, Limits, Link
 
 DEFAULT_ROBOT = "go2"
-DRIVERS = ("unitree", "joint_state")
+_DESCRIPTION_SUFFIXES = (".urdf", ".xml", ".mjcf", ".xacro", ".sdf")
 # As a share of the leg's length. Descriptions of the Go2 differ by 0.5 %, and the Go1,
 # which is its nearest relative, differs from it by 4 %.
 _SAME_LEGS = 0.015
-
-
-@dataclass(frozen=True)
-class Gains:
-    """Gains of the motors' PD law: kp in N m/rad and kd in N m s/rad."""
-
-    stand_kp: float
-    """Stiffness while standing up, standing and lying down."""
-    stand_kd: float
-    damping_kd: float
-    """With less, a robot that is stopped drops faster."""
-    policy_kp: float
-    """Stiffness that a new policy is trained with."""
-    policy_kd: float
-
-
-@dataclass(frozen=True)
-class Limits:
-    """Thresholds that depend on the robot. None stands for one that is not known."""
-
-    velocity: tuple[float, ...]
-    """Caps on the commanded vx and vy, m/s, and on the yaw rate, rad/s."""
-    max_joint_speed: tuple[float, ...]
-    """Speeds of hip, thigh and calf that stop the robot, rad/s."""
-    fallen_tilt: float
-    """A robot whose trunk leans further has fallen, rad."""
-    fallen_height: float
-    """A robot whose base origin is nearer to the ground has fallen, m."""
-    lying_depth: float
-    """A robot whose feet are less far below the base origin is lying, m."""
-    warn_temperature: float | None = None
-    """Motor temperature that warns, deg C."""
-    max_temperature: float | None = None
-    """Motor temperature that lays the robot down, deg C."""
-    min_voltage: float | None = None
-    """Battery voltage that lays the robot down, V."""
-    nominal_voltage: float | None = None
-    """Voltage of a healthy battery, V."""
-
-
-@dataclass(frozen=True)
-class Capsule:
-    """A collision shape: all points within `radius` of a line, in a link's frame, m."""
-
-    link: str
-    """``base``, or a leg's link such as ``FR_hip``."""
-    start: tuple[float, ...]
-    end: tuple[float, ...]
-    """It equals `start` for a sphere."""
-    radius: float
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -146,6 +110,9 @@ class Robot:
     assumed: Mapping[str, str] = field(default_factory=dict)
     """For a robot read from URDF or MJCF: the fields that were assumed, and how."""
 
+    read_description: ClassVar[Callable[[Path], Robot]]
+    """Reads URDF and MJCF. That is the desk's work, so `legbridge` itself sets it."""
+
     def __post_init__(self) -> None:
         for item in fields(self):
             if item.type == "np.ndarray":
@@ -154,22 +121,36 @@ class Robot:
     @classmethod
     def load(cls, source: str | Path | Robot | None = None) -> Robot:
         """A shipped robot by name, or a YAML, URDF or MJCF file. The default is go2."""
-        from legbridge.robot.loading import load  # the readers import this module
-
-        return source if isinstance(source, Robot) else load(source or DEFAULT_ROBOT)
+        if isinstance(source, Robot):
+            return source
+        source = source or DEFAULT_ROBOT
+        # A shipped name wins over a file of the same name, which ./ selects.
+        if isinstance(source, str) and source.lower() in shipped_names():
+            return _shipped(source.lower())
+        path = Path(source).expanduser()
+        if path.is_file():
+            is_description = path.suffix.lower() in _DESCRIPTION_SUFFIXES
+            return cls.read_description(path) if is_description else _read_yaml(path)
+        if path.suffix or len(path.parts) > 1:
+            raise InputError(
+                f"{source}: no such file; give a robot's YAML, URDF or MJCF file, or "
+                f"one of {', '.join(shipped_names())}"
+            )
+        unknown = unknown_name("robot", str(source), shipped_names())
+        raise InputError(f"{unknown}; for another, give its YAML, URDF or MJCF file")
 
     @classmethod
     def from_dict(cls, values: Any, source: str = "the robot") -> Robot:
         """The inverse of `to_dict`. Error messages begin with `source`."""
-        from legbridge.robot.schema import robot_from_dict
-
-        return robot_from_dict(values, source)
+        with blame(source):
+            robot = cls(**read_fields(values))
+            _check_joints(robot)
+            _check_geometry(robot)
+        return robot
 
     def to_dict(self) -> dict[str, Any]:
         """The whole robot as plain, versioned data for JSON or YAML."""
-        from legbridge.robot.schema import robot_to_dict
-
-        return robot_to_dict(self)
+        return _to_dict(self)
 
     def __repr__(self) -> str:
         return f"<Robot {self.name}, {self.mass:.1f} kg>"
@@ -283,6 +264,16 @@ class Robot:
             indices.append(index)
         return indices
 
+    def all_joints(self, names: Any, what: str) -> tuple[str, ...]:
+        """`names`, which must have each joint once, in the robot's own spelling."""
+        indices = self.joint_indices(validation.names(what, names), what)
+        if len(indices) != len(self.joint_names):
+            raise InputError(
+                f"{what} must name each of the 12 joints of the robot {self.name} once "
+                f"({', '.join(self.joint_names)}), but {len(indices)} are named"
+            )
+        return tuple(self.joint_names[index] for index in indices)
+
     def leg_difference(self, other: Kinematics) -> str | None:
         """How the legs `other` differ from this robot's, or None if they do not."""
         distance = foot_distance(self.kinematics, other, self.standing_pose)
@@ -312,3 +303,122 @@ def shipped_robot_named(text: str) -> Robot | None:
     """The shipped robot that a name such as ``Unitree-Go2-Flat`` means, if any."""
     name = shipped_name_in(text)
     return Robot.load(name) if name else None
+
+
+@lru_cache(maxsize=None)
+def _shipped(name: str) -> Robot:
+    return _read_yaml(shipped(f"config/robots/{name}.yaml"))
+
+
+def _read_yaml(path: Path) -> Robot:
+    with blame(path):
+        content = read_bytes(path, yaml_files.LARGEST_YAML)
+        values = yaml_files.parse(content, as_text=True)
+        if not isinstance(values, dict):
+            raise InputError("does not describe a robot; give its YAML, URDF or MJCF")
+        if "based_on" in values:
+            name = validation.text("based_on", values.pop("based_on")).lower()
+            if name not in shipped_names():
+                raise unknown_name("robot in based_on", name, shipped_names())
+            values = merged({**_shipped(name).to_dict(), "name": path.stem}, values)
+    return Robot.from_dict(values, str(path))
+
+
+def _check_joints(robot: Robot) -> None:
+    poses = {"standing": robot.standing_pose, "folded": robot.folded_pose}
+    for index, name in enumerate(robot.joint_names):
+        low = robot.q_min[index]
+        high = robot.q_max[index]
+        if low >= high:
+            raise InputError(f"joints.q_min of {name} must be below its joints.q_max")
+        if robot.full_torque_speed[index] >= robot.speed_limit[index]:
+            raise InputError(
+                f"joints.full_torque_speed of {name} must be below its "
+                "joints.speed_limit"
+            )
+        for key, pose in poses.items():
+            if not low <= pose[index] <= high:
+                raise InputError(
+                    f"poses.{key} puts {name} at {pose[index]:g} rad; "
+                    f"keep it within its range, from {low:g} to {high:g}"
+                )
+
+
+def _check_geometry(robot: Robot) -> None:
+    if min(robot.thigh_length, robot.calf_length) < 1e-3:
+        raise InputError(
+            "legs: a calf's position and its foot must lie off the knee's axis; "
+            "check them and joints.axes"
+        )
+    feet = robot.kinematics.feet(robot.standing_pose)
+    corners = np.sign(feet - feet.mean(0))[:, :2]
+    if not np.array_equal(corners, np.stack([FORE, LEFT], 1)):
+        raise InputError(
+            f"legs: in poses.standing the feet are not at the corners {', '.join(LEGS)}"
+            "; measure with x forwards and y to the left"
+        )
+    if np.ptp(feet[:, 2]) > 0.25 * robot.leg_length:
+        raise InputError(
+            "poses.standing puts the feet at different heights; check the signs of "
+            "its angles against joints.axes"
+        )
+    folded = robot.foot_depth(robot.folded_pose)
+    standing = robot.foot_depth(robot.standing_pose)
+    if not folded < robot.limits.lying_depth < standing:
+        raise InputError(
+            "limits.lying_depth must be between the feet's depth in poses.folded "
+            f"({folded:.3f} m) and in poses.standing ({standing:.3f} m)"
+        )
+    if robot.limits.fallen_height >= robot.standing_height:
+        raise InputError(
+            "limits.fallen_height must be below the height in poses.standing "
+            f"({robot.standing_height:.3f} m)"
+        )
+
+
+def _to_dict(robot: Robot) -> dict[str, Any]:
+    values = {
+        "format_version": FORMAT_VERSION,
+        "name": robot.name,
+        "driver": robot.driver,
+        "motor_mode": robot.motor_mode,
+        "joints": {
+            "names": robot.joint_names,
+            "axes": robot.joint_axes,
+            **{key: getattr(robot, key) for key in JOINT_BOUNDS},
+        },
+        "poses": {"standing": robot.standing_pose, "folded": robot.folded_pose},
+        "gains": asdict(robot.gains),
+        "limits": asdict(robot.limits),
+        "imu": {
+            "position": robot.imu_position,
+            "quaternion": robot.imu_quaternion,
+            "gyro_resolution": robot.gyro_resolution,
+        },
+        "shapes": {
+            "trunk_size": robot.trunk_size,
+            "trunk_centre": robot.trunk_centre,
+            **{key: getattr(robot, key) for key in RADII},
+            "details": [_plain(asdict(capsule)) for capsule in robot.details],
+        },
+        "trunk": asdict(robot.trunk),
+        "legs": {leg: _leg_to_dict(robot, index) for index, leg in enumerate(LEGS)},
+    }
+    return _plain(values)
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _plain(item) for key, item in value.items()}
+    if isinstance(value, (tuple, np.ndarray, np.generic)):
+        return np.asarray(value).tolist()
+    return value
+
+
+def _leg_to_dict(robot: Robot, leg: int) -> dict[str, Any]:
+    values: dict[str, Any] = {}
+    for joint, part in enumerate(PARTS, 3 * leg):
+        position = robot.joint_positions[joint]
+        values[part] = {"position": position, **asdict(robot.links[joint])}
+    values["foot"] = robot.foot_positions[leg]
+    return values

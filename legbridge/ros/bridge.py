@@ -10,42 +10,39 @@ from typing import Any, Callable, Sequence
 
 from rclpy.parameter import Parameter
 
+from legbridge import topics
 from legbridge.control.bridge import Output
-from legbridge.control.bridge_parameters import BridgeParameters
+from legbridge.control.loading import load_models, slot_files
 from legbridge.control.modes import ON_POLICY, Mode
+from legbridge.control.parameters import BridgeParameters
 from legbridge.control.slots import Slot
-from legbridge.errors import InputError
-from legbridge.events import Event, Level, Status
-from legbridge.launching.log_folder import log_folder
-from legbridge.launching.network import ROBOT_DOMAIN, current_domain
-from legbridge.launching.signals import StopSignal
-from legbridge.logs.journal import Journal, describe_run
-from legbridge.logs.recorder import Recorder
-from legbridge.logs.recording_path import is_reusable
-from legbridge.policy.bundle import BundlePolicy
-from legbridge.policy.loading import Policy
-from legbridge.ros import topics
-from legbridge.ros.bridge_services import BridgeServices
-from legbridge.ros.configured import ConfiguredNode
-from legbridge.ros.controllers import ControllerInquiry
-from legbridge.ros.map_reader import MapReader, map_topic
-from legbridge.ros.node import repeat_last
-from legbridge.ros.policy_loading import are_loaded, load_in_background, timed_slot
-from legbridge.ros.realtime import Collector, schedule
-from legbridge.ros.reporting import diagnostics_publisher, log_event
-from legbridge.ros.robot_link import RobotLink
-from legbridge.ros.status import StatusTopics
-from legbridge.ros.telemetry import Telemetry
-from legbridge.ros.velocity_input import VelocityInput
-from legbridge.runtime.input_topics import input_topics
-from legbridge.runtime.loading import create_bridge, load_models, slot_files
-from legbridge.state import ElevationMap
-from legbridge.wire.standard import (
+from legbridge.drivers.registry import create_bridge
+from legbridge.drivers.wire.standard import (
     decode_joy,
     decode_string,
     encode_string,
     encode_twist,
 )
+from legbridge.errors import InputError
+from legbridge.events import Event, Level, Status
+from legbridge.policy.bundle import Policy
+from legbridge.recording.journal import Journal, describe_run
+from legbridge.recording.mcap_file import is_reusable
+from legbridge.recording.recorder import Recorder
+from legbridge.ros.bridge_services import BridgeServices
+from legbridge.ros.configured import ConfiguredNode
+from legbridge.ros.controllers import ControllerInquiry
+from legbridge.ros.inputs import VelocityInput, input_topics
+from legbridge.ros.log import log_folder
+from legbridge.ros.map_reader import MapReader, map_topic
+from legbridge.ros.network import ROBOT_DOMAIN, current_domain
+from legbridge.ros.node import diagnostics_publisher, log_event, repeat_last
+from legbridge.ros.policy_loading import are_loaded, load_in_background, timed_slot
+from legbridge.ros.realtime import Collector, schedule
+from legbridge.ros.robot_link import RobotLink
+from legbridge.ros.signals import StopSignal
+from legbridge.ros.telemetry import StatusTopics, Telemetry
+from legbridge.state import ElevationMap
 
 _TERM_PATIENCE = 0.004  # s for which the loop waits for a user's term
 
@@ -144,7 +141,7 @@ class BridgeNode(ConfiguredNode[BridgeParameters]):
             self._send_heartbeat = self.publisher(heartbeat)
             self.subscribe(status, self._on_watchdog)
 
-    def _connect_inputs(self, policies: Sequence[BundlePolicy]) -> None:
+    def _connect_inputs(self, policies: Sequence[Policy]) -> None:
         """Raises `LegbridgeError` if a message package is missing."""
         needs_map = any(one.contract.scan_points is not None for one in policies)
         if needs_map and self._map_reader is None:

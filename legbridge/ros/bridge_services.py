@@ -10,7 +10,7 @@ from typing import Callable
 
 from legbridge.control.bridge import Bridge
 from legbridge.control.modes import Action
-from legbridge.logs.recorder import Recorder
+from legbridge.recording.recorder import Recorder
 from legbridge.ros.node import Node, Outcome
 
 AWAITED = (Action.STAND, Action.WALK, Action.LIE_DOWN)

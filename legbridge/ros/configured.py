@@ -19,19 +19,15 @@ from rcl_interfaces.msg import (
 from rclpy.context import Context
 from rclpy.parameter import Parameter
 
-from legbridge.config.parameters import Declaration, declarations, flatten, updated
-from legbridge.config.reader import apply_values, parse_assignments, read_values
 from legbridge.errors import InputError, LegbridgeError
 from legbridge.events import Level
-from legbridge.files.resources import shipped
-from legbridge.launching.network import current_domain, discovery_harms_robot
-from legbridge.launching.signals import (
-    StopSignal,
-    end_with_launcher,
-    ignore_job_control,
-)
+from legbridge.files import shipped
+from legbridge.parameter_files import apply_values, parse_assignments, read_values
+from legbridge.parameters import Declaration, declarations, flatten, updated
 from legbridge.ros.log import buffer_output
+from legbridge.ros.network import current_domain, discovery_harms_robot
 from legbridge.ros.node import Node, ros_context
+from legbridge.ros.signals import StopSignal, end_with_launcher, ignore_job_control
 
 T = TypeVar("T")
 

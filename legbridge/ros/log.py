@@ -6,7 +6,10 @@ import atexit
 import fcntl
 import os
 import queue
+import sys
+import tempfile
 from contextlib import suppress
+from pathlib import Path
 
 from legbridge.events import Level
 from legbridge.ros import rcl
@@ -80,3 +83,27 @@ class _Relay:
     def _flush(self) -> None:
         os.dup2(os.open(os.devnull, os.O_WRONLY), self._descriptor)  # ends the pipe
         self._thread.join(_FLUSH_TIME)
+
+
+def log_folder() -> Path:
+    home = Path(os.environ.get("ROS_HOME") or "~/.ros")
+    return Path(os.environ.get("ROS_LOG_DIR") or home / "log").expanduser()
+
+
+def logging_arguments() -> list[str]:
+    """ROS arguments that turn its log file off, with a warning, if it cannot be made.
+
+    Otherwise ROS refuses to start, as on a disk that errors have made read-only.
+    """
+    folder = log_folder()
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError as error:
+        print(
+            f"warning: ROS's log folder {folder} cannot be written "
+            f"({error.strerror}), so the log goes to the terminal alone",
+            file=sys.stderr,
+        )
+        return ["--ros-args", "--disable-external-lib-logs", "--"]
+    return []

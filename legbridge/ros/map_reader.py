@@ -19,12 +19,11 @@ from rclpy.qos import ReliabilityPolicy
 
 from legbridge.control.inputs import InputParameters
 from legbridge.drivers.registry import map_decoder
-from legbridge.errors import InputError
+from legbridge.errors import InputError, MalformedMessage
 from legbridge.ros.node import Node, ros_context
 from legbridge.ros.realtime import leave_real_time, start_helper
 from legbridge.state import ElevationMap
-from legbridge.wire.cdr import MalformedMessage
-from legbridge.wire.topics import Topic
+from legbridge.topics import Topic
 
 _LOOK_PERIOD = 0.2  # s
 

@@ -27,8 +27,8 @@ from typing import Any, Callable, TypeVar
 
 import rclpy
 
+from legbridge.drivers.wire.definitions import DEFINITIONS, ros_name
 from legbridge.errors import LegbridgeError
-from legbridge.wire.definitions import DEFINITIONS, ros_name
 
 T = TypeVar("T")
 

@@ -20,19 +20,19 @@ from rclpy.publisher import Publisher
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 from std_srvs.srv import Trigger
 
+from legbridge import topics
 from legbridge.control.driver import RELEASE_TIME
-from legbridge.errors import InputError
-from legbridge.launching.log_folder import logging_arguments
-from legbridge.launching.signals import StopSignal
-from legbridge.ros import wait_sets
-from legbridge.ros.log import Log
+from legbridge.drivers.wire.standard import encode_diagnostics
+from legbridge.errors import InputError, MalformedMessage
+from legbridge.events import Event, Status
+from legbridge.ros import waiting
+from legbridge.ros.log import Log, logging_arguments
 from legbridge.ros.messages import message_type
+from legbridge.ros.rcl import Responder
 from legbridge.ros.realtime import Job, Worker
-from legbridge.ros.responder import Responder
-from legbridge.ros.topics import Topic
+from legbridge.ros.signals import StopSignal
 from legbridge.ros.waiting import ExecutorWaiter, WaitSetWaiter
-from legbridge.wire.cdr import MalformedMessage
-from legbridge.wire.topics import Message
+from legbridge.topics import Message, Topic
 
 T = TypeVar("T")
 Outcome = Tuple[bool, str]
@@ -212,7 +212,7 @@ class Node(rclpy.node.Node):
         to wake for others.
         """
         serve = self._serve
-        kind = wait_sets.AVAILABLE if use_wait_set else None
+        kind = waiting.AVAILABLE if use_wait_set else None
         if kind and not isinstance(self._waiter, WaitSetWaiter):
             if self._waiter:
                 self._waiter.close()
@@ -285,3 +285,14 @@ class Node(rclpy.node.Node):
             self._waiter.close()
             self._waiter = None
         super().destroy_node()
+
+
+def log_event(node: Node, event: Event) -> None:
+    node.log.write(event.level, f"{event.name}: {event.message}")
+
+
+def diagnostics_publisher(node: Node) -> Callable[[Sequence[Status]], None]:
+    """It publishes each status under the node's name, as in ``go2/bridge: guards``."""
+    send = node.publisher(topics.DIAGNOSTICS)
+    source = node.full_name("~")[1:]
+    return lambda statuses: send(encode_diagnostics(node.stamp(), source, statuses))

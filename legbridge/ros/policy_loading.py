@@ -22,9 +22,8 @@ import onnxruntime
 
 from legbridge.control.slots import USABLE_SHARE, Slot
 from legbridge.errors import InputError
-from legbridge.inference.model import OpenedModel, session_options
-from legbridge.inference.model_file import load_model
-from legbridge.policy.loading import Policy, policy_path
+from legbridge.policy.bundle import Policy, policy_path
+from legbridge.policy.onnx_model import OpenedModel, load_model, session_options
 from legbridge.ros.realtime import leave_real_time
 from legbridge.state import RobotState
 

@@ -7,10 +7,15 @@ and the converters that rosidl generates, have the same form from Foxy to Jazzy.
 from __future__ import annotations
 
 import ctypes
+import queue
+import time
+from concurrent.futures import Future
 from ctypes import PYFUNCTYPE, c_bool, c_char_p, c_int, c_size_t, c_void_p, py_object
-from typing import Any
+from typing import Any, Callable, NamedTuple
 
 from rclpy.impl.implementation_singleton import rclpy_implementation as _rclpy
+
+from legbridge.ros.realtime import start_helper
 
 _OK = 0
 _REQUEST_ID_SIZE = 64  # bytes; rmw_request_id_t needs 24
@@ -23,6 +28,9 @@ _library.rcutils_log.argtypes = [c_void_p, c_int, c_char_p, c_char_p]
 _capsule_pointer = PYFUNCTYPE(c_void_p, py_object, c_char_p)(
     ("PyCapsule_GetPointer", ctypes.pythonapi)
 )
+
+_PATIENCE = 3.0  # s for which a response is offered
+_RETRY_PAUSE = 0.01  # s
 
 
 class _LogLocation(ctypes.Structure):
@@ -59,7 +67,7 @@ class _CMessage:
         return PYFUNCTYPE(*signature)(_capsule_pointer(capsule, None))
 
 
-class Call:
+class ServiceCall:
     """One request to a service, and the way back to its caller."""
 
     def __init__(self, service: Any) -> None:
@@ -82,3 +90,52 @@ class Call:
         result = _library.rcl_send_response(self._pointer, self._id, message.address)
         _library.rcutils_reset_error()
         return bool(result == _OK)
+
+
+class _Answer(NamedTuple):
+    call: ServiceCall
+    response: Any
+    expiry: float
+
+
+class Responder:
+    """A request takes effect in the caller's thread, and another sends the response.
+
+    Over a lossy link a request can arrive before the middleware has found the caller's
+    reader. Sending then waits and fails, so it is tried again behind other responses.
+    """
+
+    def __init__(self, warn: Callable[[str], None]) -> None:
+        self._warn = warn
+        self._answers: queue.SimpleQueue[_Answer | None] = queue.SimpleQueue()
+        self._thread = start_helper("responder", self._run)
+
+    def serve(self, service: Any) -> None:
+        """Act on the service's next request. Its callback may give a `Future`."""
+        call = ServiceCall(service)
+        request = call.take_request()
+        if request is not None:
+            response = service.callback(request, service.srv_type.Response())
+            if isinstance(response, Future):
+                response.add_done_callback(lambda done: self._send(call, done.result()))
+            else:
+                self._send(call, response)
+
+    def _send(self, call: ServiceCall, response: Any) -> None:
+        self._answers.put(_Answer(call, response, time.monotonic() + _PATIENCE))
+
+    def close(self) -> None:
+        """ServiceCall it before the services are destroyed."""
+        self._answers.put(None)
+        self._thread.join()
+
+    def _run(self) -> None:
+        for answer in iter(self._answers.get, None):
+            if time.monotonic() > answer.expiry:
+                self._warn(
+                    f"{answer.call.service.srv_name} was served, but the response "
+                    "could not reach its caller; check the link"
+                )
+            elif not answer.call.send_response(answer.response):
+                self._answers.put(answer)
+                time.sleep(_RETRY_PAUSE)

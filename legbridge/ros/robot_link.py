@@ -8,9 +8,9 @@ from functools import partial
 from typing import Any, Callable, Sequence
 
 from legbridge.control.bridge import Bridge, Output
-from legbridge.logs.journal import Journal
+from legbridge.recording.journal import Journal
 from legbridge.ros.node import Node
-from legbridge.wire.topics import Message, Topic
+from legbridge.topics import Message, Topic
 
 _STALE_COMMAND = 0.05  # s; after a longer pause, the watchdog may have taken over
 _SHARED_DEPTH = 3  # messages, among which one is ours

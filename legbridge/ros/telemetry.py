@@ -3,33 +3,47 @@
 from __future__ import annotations
 
 import math
+import struct
 import time
 from typing import Any, Callable
 
 import numpy as np
+from numpy.typing import ArrayLike
+from sensor_msgs.msg import BatteryState
 
+from legbridge import topics
 from legbridge.control.bridge import Bridge
-from legbridge.estimation.odometry import GYRO_STD, TILT_STD
-from legbridge.logs import live
-from legbridge.logs.journal import Journal
-from legbridge.robot.urdf_writer import robot_description
-from legbridge.ros import topics
-from legbridge.ros.node import Node
-from legbridge.rotations import gravity_direction, heading, quaternion_product
-from legbridge.state import PolicyStep, RobotState
-from legbridge.wire import cdr
-from legbridge.wire.standard import (
+from legbridge.drivers.wire import cdr
+from legbridge.drivers.wire.standard import (
     ImuEncoder,
     JointStateEncoder,
     OdometryEncoder,
     TransformEncoder,
     encode_string,
 )
+from legbridge.estimation.odometry import GYRO_STD, TILT_STD
+from legbridge.events import Event
+from legbridge.recording.journal import Journal
+from legbridge.robot.urdf import robot_description
+from legbridge.ros.node import Node
+from legbridge.rotations import (
+    gravity_direction,
+    heading,
+    quaternion_product,
+    turn_about,
+)
+from legbridge.state import PolicyStep, RobotState
+from legbridge.topics import ACTION, COMMAND, NAME, OBSERVATION, Topic
 
 _ACCEL_STD = 0.3  # m/s^2; mostly bias, as on real Go2s
 _HEADING_STD = 1.0  # rad; the IMU's heading has no reference
 _LOOK_PERIOD = 0.2  # s between looks at who listens
 _UNTURNED = np.array([1.0, 0.0, 0.0, 0.0])
+
+# A layout with no dimensions and no offset, and then the number of values.
+_ARRAY_START = struct.Struct("<4s8xI")
+
+_MODE_PERIOD = 0.5  # s; it is repeated for subscribers that are not latched
 
 
 class Telemetry:
@@ -67,7 +81,7 @@ class Telemetry:
             [GYRO_STD**2] * 3,
             [_ACCEL_STD**2] * 3,
         )
-        optional = [topics.CONTACTS, topics.JOINT_STATES, topics.IMU, *live.ENCODERS]
+        optional = [topics.CONTACTS, topics.JOINT_STATES, topics.IMU, *ENCODERS]
         if rates.tf:
             optional.append(topics.TF)
             mount = TransformEncoder(base, imu).encode(
@@ -86,8 +100,8 @@ class Telemetry:
         self._repeat(rates.imu_rate, self._publish_imu)
 
     def on_policy_step(self, step: PolicyStep) -> None:
-        for topic in self._heard.intersection(live.ENCODERS):
-            self._publishers[topic].publish(live.ENCODERS[topic](step))
+        for topic in self._heard.intersection(ENCODERS):
+            self._publishers[topic].publish(ENCODERS[topic](step))
 
     def _look(self) -> None:
         publishers = self._publishers.items()
@@ -145,7 +159,70 @@ class Telemetry:
 
 def _footprint(quaternion: np.ndarray, height: float) -> tuple[np.ndarray, np.ndarray]:
     """The level frame on the ground under the base, in the base's frame (REP 120)."""
-    half = heading(quaternion) / 2
-    level = np.array([math.cos(half), 0, 0, math.sin(half)])
+    level = turn_about([0, 0, 1], heading(quaternion))
     turn = quaternion_product(quaternion * [1, -1, -1, -1], level)
     return height * gravity_direction(quaternion), turn
+
+
+def _encode_floats(values: ArrayLike) -> bytes:
+    numbers = np.asarray(values, "<f4")
+    return _ARRAY_START.pack(cdr.HEADER, numbers.size) + numbers.tobytes()
+
+
+ENCODERS: dict[Topic, Callable[[PolicyStep], bytes]] = {
+    OBSERVATION: lambda step: _encode_floats(step.observation),
+    ACTION: lambda step: _encode_floats(step.action),
+    COMMAND: lambda step: _encode_floats(step.command),
+    NAME: lambda step: encode_string(step.policy),
+}
+"""Each live topic, and its message for a step."""
+
+
+class StatusTopics:
+    def __init__(self, node: Node, bridge: Bridge) -> None:
+        self._node = node
+        self._bridge = bridge
+        self._send_mode = node.publisher(topics.MODE._replace(depth=1))
+        self._senders = {
+            topic: node.publisher(topic)
+            for topic in (topics.FAULT, topics.ACTIVE_POLICY, topics.POLICIES)
+        }
+        self._sent: dict[topics.Topic, str] = {}
+        self._battery = node.advertise(topics.BATTERY)
+        self._publish_changes()
+        node.every(
+            _MODE_PERIOD, lambda: self._send_mode(encode_string(bridge.mode.value))
+        )
+        node.every(
+            1 / bridge.parameters.publish.diagnostics_rate, self._publish_battery
+        )
+
+    def on_change(self, event: Event) -> None:
+        self._publish_changes()
+        if event.name == "mode":
+            self._send_mode(encode_string(event.message))
+
+    def _publish_changes(self) -> None:
+        bridge = self._bridge
+        names = [policy.name for policy in bridge.slots.policies]
+        texts = {
+            topics.FAULT: bridge.fault,
+            topics.ACTIVE_POLICY: bridge.policy.name if bridge.policy else "",
+            topics.POLICIES: "\n".join(names),
+        }
+        for topic, text in texts.items():
+            if text != self._sent.get(topic):
+                self._sent[topic] = text
+                self._senders[topic](encode_string(text))
+
+    def _publish_battery(self) -> None:
+        health = self._bridge.guards.health
+        is_reported = health.battery is not None or health.voltage is not None
+        if not (is_reported and self._battery.get_subscription_count()):
+            return
+        unknown = ("current", "charge", "capacity", "design_capacity", "temperature")
+        message = BatteryState(present=True, **dict.fromkeys(unknown, math.nan))
+        message.header.stamp = self._node.get_clock().now().to_msg()
+        message.voltage = float(health.voltage or math.nan)
+        message.percentage = (health.battery or math.nan) / 100
+        self._battery.publish(message)

@@ -1,4 +1,4 @@
-"""The watchdog node, which carries messages to and from `runtime.watchdog.Watchdog`."""
+"""The watchdog node, which carries messages to and from `control.watchdog.Watchdog`."""
 
 from __future__ import annotations
 
@@ -7,16 +7,15 @@ import time
 from functools import partial
 from typing import Any, Callable, Sequence
 
-from legbridge.control.watchdog import WatchdogParameters
-from legbridge.launching.signals import StopSignal, leave_launchers_job
-from legbridge.ros import topics
+from legbridge import topics
+from legbridge.control.watchdog import Watchdog, WatchdogParameters
+from legbridge.drivers.registry import create_driver
+from legbridge.drivers.wire.standard import decode_string, encode_string
 from legbridge.ros.configured import ConfiguredNode
-from legbridge.ros.node import repeat_last
+from legbridge.ros.node import log_event, repeat_last
 from legbridge.ros.realtime import Collector, schedule
-from legbridge.ros.reporting import log_event
-from legbridge.runtime.watchdog import Watchdog
-from legbridge.wire.standard import decode_string, encode_string
-from legbridge.wire.topics import Message
+from legbridge.ros.signals import StopSignal, leave_launchers_job
+from legbridge.topics import Message
 
 
 class WatchdogNode(ConfiguredNode[WatchdogParameters]):
@@ -30,7 +29,7 @@ class WatchdogNode(ConfiguredNode[WatchdogParameters]):
     def start(self) -> None:
         leave_launchers_job()  # whatever kills the bridge must not kill us too
         realtime = self.settings.realtime
-        self._watchdog = Watchdog(self.settings)
+        self._watchdog = Watchdog(self.settings, create_driver)
         self._senders: dict[str, Callable[[bytes], None]] = {}
         self._urgent: dict[str, Any] = {}
         self._send_status = self._publisher(topics.WATCHDOG_STATUS)
@@ -76,11 +75,12 @@ class WatchdogNode(ConfiguredNode[WatchdogParameters]):
         watchdog = self._watchdog
         self.spin_once(watchdog.deadline - time.monotonic())
         self._connect_driver()
-        self._send(watchdog.tick(time.monotonic()))
-        while watchdog.statuses:
-            self._send_status(encode_string(watchdog.statuses.pop(0)))
-        while watchdog.events:
-            log_event(self, watchdog.events.pop(0))
+        output = watchdog.step(time.monotonic())
+        self._send(output.commands)
+        for status in output.statuses:
+            self._send_status(encode_string(status))
+        for event in output.events:
+            log_event(self, event)
 
     def run(self, stop: StopSignal) -> None:
         while not stop.received:
@@ -88,7 +88,7 @@ class WatchdogNode(ConfiguredNode[WatchdogParameters]):
 
     def close(self) -> None:
         self._watchdog.shut_down(time.monotonic())
-        while not self._watchdog.finished(time.monotonic()):
+        while not self._watchdog.is_finished(time.monotonic()):
             self._step()
         repeat_last(self._watchdog.last_messages(time.monotonic()), self._send)
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import TypeVar
 
-from legbridge.config.parameters import parameter
+from legbridge.parameters import parameter
 from legbridge.robot import LEGS
 
 T = TypeVar("T")

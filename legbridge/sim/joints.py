@@ -7,9 +7,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from legbridge.config.parameters import parameter
-from legbridge.control.robots_own import ROBOTS_OWN
 from legbridge.errors import InputError
+from legbridge.parameters import FROM_ROBOT_FILE, parameter
 from legbridge.robot import Robot
 
 PER_JOINT = ("armature", "viscous_friction", "dry_friction")
@@ -17,8 +16,8 @@ PER_JOINT = ("armature", "viscous_friction", "dry_friction")
 
 def _per_joint(meaning: str, unit: str, high: float) -> tuple[float, ...]:
     meaning += " Three values (hip, thigh, calf) or twelve; -1 for the robot's own."
-    default = (ROBOTS_OWN,) * 3
-    return parameter(default, meaning, unit, ROBOTS_OWN, high, lengths=(3, 12))
+    default = (FROM_ROBOT_FILE,) * 3
+    return parameter(default, meaning, unit, FROM_ROBOT_FILE, high, lengths=(3, 12))
 
 
 @dataclass(frozen=True)
@@ -47,7 +46,7 @@ class JointParameters:
 
     def __post_init__(self) -> None:
         for name in PER_JOINT:
-            if any(ROBOTS_OWN < value < 0 for value in getattr(self, name)):
+            if any(FROM_ROBOT_FILE < value < 0 for value in getattr(self, name)):
                 raise InputError(
                     f"{name} cannot be negative; give -1 for the robot's own"
                 )
@@ -56,7 +55,9 @@ class JointParameters:
         changes = {}
         for name in PER_JOINT:
             given = twelve(getattr(self, name))
-            changes[name] = np.where(given == ROBOTS_OWN, getattr(robot, name), given)
+            changes[name] = np.where(
+                given == FROM_ROBOT_FILE, getattr(robot, name), given
+            )
         return dataclasses.replace(robot, **changes)  # type: ignore[arg-type]
 
     def changes_to(self, robot: Robot) -> dict[str, np.ndarray]:

@@ -7,11 +7,19 @@ from collections import deque
 
 import numpy as np
 
+from legbridge.drivers.unitree import reports
+from legbridge.drivers.wire import maps
 from legbridge.sim.parameters import MapParameters
 from legbridge.sim.plant import Plant
 from legbridge.state import ElevationMap
 
 WORLD_FRAME = "world"
+
+ENCODERS = {
+    "grid_map": (maps.GRID_MAP, maps.encode_grid_map),
+    "height_map": (reports.KIND, reports.encode_height_map),
+}
+"""By ``map.type``: the message's type, and what writes it from a map and a time."""
 
 
 class Mapper:

@@ -6,7 +6,11 @@ work on NumPy arrays and on torch tensors.
 
 from __future__ import annotations
 
+from typing import Any
+
 import mujoco
+import numpy as np
+from mujoco.batch import Batch
 
 from legbridge.arrays import Array, namespace
 
@@ -38,19 +42,64 @@ def gear_play(backlash: Array, torque: Array, kp: Array) -> Array:
 def add_servo(spec: mujoco.MjSpec, name: str, joint: str) -> None:
     """A motor whose PD law runs in MuJoCo, at each step of the physics.
 
-    Its torque is ``gainprm[0] ctrl + biasprm[1] q + biasprm[2] dq``, within its
-    ``forcerange``.
+    Its torque is ``ctrl + biasprm[1] q + biasprm[2] dq``, within its ``forcerange``.
+    The integrator becomes an implicit one, so that kd stays stable at long steps.
     """
-    motor = spec.add_actuator(
-        name=name, target=joint, trntype=mujoco.mjtTrn.mjTRN_JOINT
+    spec.option.integrator = mujoco.mjtIntegrator.mjINT_IMPLICITFAST
+    joint_type = mujoco.mjtTrn.mjTRN_JOINT
+    motor = add_motor(
+        spec, name=name, target=joint, trntype=joint_type, gear=np.eye(6)[0]
     )
+    motor.forcelimited = True
+    motor.forcerange = [-1, 1]
+
+
+def add_motor(spec: mujoco.MjSpec, **transmission: Any) -> mujoco.MjsActuator:
+    """An actuator that gives its control."""
+    motor = spec.add_actuator(**transmission)
     # Each field is set, since a model's defaults apply to new elements too.
     motor.dyntype = mujoco.mjtDyn.mjDYN_NONE
     motor.gaintype = mujoco.mjtGain.mjGAIN_FIXED
     motor.biastype = mujoco.mjtBias.mjBIAS_AFFINE
     motor.gainprm[0] = 1
-    motor.gear[0] = 1
     motor.biasprm[:3] = 0
     motor.ctrllimited = False
-    motor.forcelimited = True
-    motor.forcerange = [-1, 1]
+    motor.forcelimited = False
+    return motor
+
+
+class Servos:
+    """Commands the motors of `add_servo`, in one model or in a batch of them.
+
+    The arguments are MuJoCo's ``ctrl``, ``actuator_biasprm`` and
+    ``actuator_forcerange``.
+    """
+
+    def __init__(self, ctrl: Array, biasprm: Array, forcerange: Array) -> None:
+        self._ctrl = ctrl
+        self._bias = biasprm
+        self._range = forcerange
+
+    def set_gains(self, kp: Array, kd: Array) -> None:
+        self._bias[..., 1] = -kp
+        self._bias[..., 2] = -kd
+
+    def drive(self, torque: Array) -> None:
+        """The motors give `torque` - kp q - kd dq. A target counts kp times in it."""
+        self._ctrl[:] = torque
+
+    def limit(self, dq: Array, *curve: Array) -> None:
+        """To what `torque_range` gives for these arguments."""
+        self._range[..., 0], self._range[..., 1] = torque_range(dq, *curve)
+
+    def torque(self, q: Array, dq: Array) -> Array:
+        """What the motors would give in this state, N m."""
+        xp = namespace(q)
+        wanted = self._ctrl + self._bias[..., 1] * q + self._bias[..., 2] * dq
+        return xp.minimum(xp.maximum(wanted, self._range[..., 0]), self._range[..., 1])
+
+
+def batch_servos(batch: Batch) -> Servos:
+    """The first twelve motors of each copy."""
+    fields = map(batch.expand, ("actuator_biasprm", "actuator_forcerange"))
+    return Servos(*(field[:, :12] for field in (batch.ctrl, *fields)))

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from legbridge.config.parameters import group, parameter
-from legbridge.control.driver_parameters import JointStateParameters
-from legbridge.robot.robot import DRIVERS
+from legbridge.control.parameters import JointStateParameters
+from legbridge.parameters import group, parameter
+from legbridge.robot.conventions import DRIVERS
 from legbridge.sim.faults import FaultParameters
 from legbridge.sim.joints import JointParameters
 

@@ -4,28 +4,25 @@ from __future__ import annotations
 
 import itertools
 import math
+from functools import lru_cache
 from typing import Iterator, NamedTuple
 
-import mujoco
 import numpy as np
 from PIL import Image, ImageDraw
 
-from legbridge.robot import Robot
-from legbridge.robot.appearance import shapes
-from legbridge.robot.primitives import Colour, Shape
+from legbridge.robot.shapes import Colour, Shape
 from legbridge.rotations import rotation_matrix
-from legbridge.sim.robot_model import build_spec
-from legbridge.sim.terrain import Box, Terrain
+from legbridge.sim.drawing import GROUND_COLOUR, Drawing
 
 _AZIMUTH = -1.9  # rad; from the right and a little behind, where risers can be seen
 _ELEVATION = 0.3  # rad
 _FIELD = 2.6  # leg lengths, from the top of the picture to its bottom
+_SIZE = (480, 300)  # pixels
 _OVERSAMPLING = 2
 _LIGHT = np.array([0.4, -0.4, 0.82])
 _FLOOR = (233, 236, 239)
 _GRID = (206, 212, 218)
 _EDGE = (150, 140, 122)
-_GROUND = (0.85, 0.81, 0.73)
 _STRIP = 0.55  # m
 _SIDES = 12
 _CORNERS = np.array(list(itertools.product((-0.5, 0.5), repeat=3)))
@@ -45,69 +42,49 @@ class _Face(NamedTuple):
     colour: Colour
 
 
-class Camera:
-    """It follows the robot, in parallel projection. `size` is in pixels."""
+def picture(
+    drawing: Drawing, position: np.ndarray, quaternion: np.ndarray, q: np.ndarray
+) -> np.ndarray:
+    """Red, green and blue bytes, shape (height, width, 3), in parallel projection."""
+    length = drawing.robot.leg_length
+    size = _OVERSAMPLING * np.array(_SIZE)
+    level = math.cos(_ELEVATION)
+    towards = np.array(
+        [level * math.cos(_AZIMUTH), level * math.sin(_AZIMUTH), math.sin(_ELEVATION)]
+    )
+    right = np.array([-math.sin(_AZIMUTH), math.cos(_AZIMUTH), 0])
+    zoom = size[1] / (_FIELD * length)
+    to_screen = zoom * np.array([right, np.cross(right, towards)]).T
+    focus = position - [0, 0, 0.25 * length]
 
-    def __init__(self, robot: Robot, size: tuple[int, int] = (480, 300)) -> None:
-        self._robot = robot
-        self._size = size
-        self._model = build_spec(robot).compile()
-        self._data = mujoco.MjData(self._model)
-        self._faces = {
-            link: [face for shape in looks for face in _faces(shape)]
-            for link, looks in shapes(robot).items()
-        }
-        level = math.cos(_ELEVATION)
-        towards = [level * math.cos(_AZIMUTH), level * math.sin(_AZIMUTH)]
-        self._towards = np.array([*towards, math.sin(_ELEVATION)])
-        right = np.array([-math.sin(_AZIMUTH), math.cos(_AZIMUTH), 0])
-        zoom = _OVERSAMPLING * size[1] / (_FIELD * robot.leg_length)
-        self._to_screen = zoom * np.array([right, np.cross(right, self._towards)]).T
+    def pixels(points: np.ndarray) -> list[float]:
+        return ((points - focus) @ to_screen + size / 2).ravel().tolist()
 
-    def picture(
-        self,
-        position: np.ndarray,
-        quaternion: np.ndarray,
-        q: np.ndarray,
-        terrain: Terrain,
-    ) -> np.ndarray:
-        """Red, green and blue bytes, shape (height, width, 3)."""
-        size = _OVERSAMPLING * np.array(self._size)
-        image = Image.new("RGB", tuple(size.tolist()), _FLOOR)
-        draw = ImageDraw.Draw(image)
-        focus = position - [0, 0, 0.25 * self._robot.leg_length]
-
-        def pixels(points: np.ndarray) -> list[float]:
-            return ((points - focus) @ self._to_screen + size / 2).ravel().tolist()
-
-        for line in _grid(position):
-            draw.line(pixels(line @ terrain.rotation.T), _GRID, _OVERSAMPLING)
-        boxes = sorted(terrain.boxes, key=lambda box: box.centre[2] + box.half_size[2])
-        ground = [face for box in boxes for face in _box_faces(box, terrain, position)]
-        body = self._robot_faces(position, quaternion, q)
-        body.sort(key=lambda face: face.corners.mean(0) @ self._towards)
-        for corners, colour in (*ground, *body):
-            normal = np.cross(corners[2] - corners[0], corners[-1] - corners[1])
-            if normal @ self._towards > 0:
-                light = 0.72 + 0.28 * normal @ _LIGHT / np.linalg.norm(normal)
-                fill = tuple(int(255 * light * c) for c in colour)
-                outline = _EDGE if colour is _GROUND else None
-                draw.polygon(pixels(corners), fill, outline)
-        return np.asarray(image.reduce(_OVERSAMPLING))
-
-    def _robot_faces(
-        self, position: np.ndarray, quaternion: np.ndarray, q: np.ndarray
-    ) -> list[_Face]:
-        self._data.qpos[:] = np.concatenate([position, quaternion, q])
-        mujoco.mj_kinematics(self._model, self._data)
-        placed = []
-        for link, faces in self._faces.items():
-            body = self._data.body(link)
-            turn = body.xmat.reshape(3, 3).T
-            placed += [
-                _Face(one.corners @ turn + body.xpos, one.colour) for one in faces
-            ]
-        return placed
+    image = Image.new("RGB", tuple(size.tolist()), _FLOOR)
+    draw = ImageDraw.Draw(image)
+    to_world = rotation_matrix(drawing.floor).T
+    for line in _grid(position):
+        draw.line(pixels(line @ to_world), _GRID, _OVERSAMPLING)
+    scenery = sorted(drawing.scenery, key=lambda one: one.position[2] + one.size[2] / 2)
+    ground = [
+        _Face(corners @ to_world, GROUND_COLOUR)
+        for shape in scenery
+        for corners in _near_the_robot(shape, position)
+    ]
+    body = []
+    for link, (origin, turn) in drawing.link_poses(position, quaternion, q).items():
+        matrix = rotation_matrix(turn).T
+        faces = (face for shape in drawing.links[link] for face in _faces(shape))
+        body += [_Face(face.corners @ matrix + origin, face.colour) for face in faces]
+    body.sort(key=lambda face: face.corners.mean(0) @ towards)
+    for corners, colour in (*ground, *body):
+        normal = np.cross(corners[2] - corners[0], corners[-1] - corners[1])
+        if normal @ towards > 0:
+            light = 0.72 + 0.28 * normal @ _LIGHT / np.linalg.norm(normal)
+            fill = tuple(int(255 * light * c) for c in colour)
+            outline = _EDGE if colour is GROUND_COLOUR else None
+            draw.polygon(pixels(corners), fill, outline)
+    return np.asarray(image.reduce(_OVERSAMPLING))
 
 
 def _grid(position: np.ndarray) -> Iterator[np.ndarray]:
@@ -117,18 +94,15 @@ def _grid(position: np.ndarray) -> Iterator[np.ndarray]:
         yield centre + np.array([[-5, offset, 0], [5, offset, 0]])
 
 
-def _box_faces(box: Box, terrain: Terrain, position: np.ndarray) -> list[_Face]:
-    turn = (math.cos(box.yaw / 2), 0, 0, math.sin(box.yaw / 2))
-    size = tuple(2 * half for half in box.half_size)
-    faces = _faces(Shape("box", size, box.centre, turn, _GROUND))
-    # A wide step is cut to a strip, or its side would fill the picture.
-    reach = _STRIP if box.half_size[1] > 2 * _STRIP else np.inf
+def _near_the_robot(shape: Shape, position: np.ndarray) -> list[np.ndarray]:
+    """A wide step is cut to a strip, or its side would fill the picture."""
+    reach = _STRIP if shape.size[1] > 4 * _STRIP else np.inf
     low = [-np.inf, position[1] - reach, 0]
     high = [np.inf, position[1] + reach, np.inf]
-    shown = (np.clip(face.corners, low, high) for face in faces)
-    return [_Face(corners @ terrain.rotation.T, _GROUND) for corners in shown]
+    return [np.clip(face.corners, low, high) for face in _faces(shape)]
 
 
+@lru_cache(maxsize=1024)
 def _faces(shape: Shape) -> list[_Face]:
     if shape.kind == "box":
         outlines = [_CORNERS[list(face)] for face in _BOX_FACES]

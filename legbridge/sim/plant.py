@@ -9,7 +9,8 @@ import mujoco
 import numpy as np
 
 from legbridge.robot import GRAVITY, LEGS, Robot
-from legbridge.sim.motor_law import gear_play, torque_range
+from legbridge.rotations import tilt, turn_about
+from legbridge.sim.motor_law import Servos, gear_play
 from legbridge.sim.parameters import SimParameters
 from legbridge.sim.robot_model import JOINTS
 from legbridge.sim.scene import PREFIX, build_scene, terrain_of
@@ -31,8 +32,9 @@ class Plant:
     def __init__(
         self, robot: Robot, parameters: SimParameters, pose: np.ndarray
     ) -> None:
-        period = 1 / parameters.state_rate
+        self.period = period = 1 / parameters.state_rate
         self.robot = robot
+        self.is_users_model = bool(parameters.model)
         self.terrain = terrain_of(robot, parameters)
         self._substeps = math.ceil(period / parameters.timestep - 1e-9)
         self.model = model = build_scene(robot, parameters, period / self._substeps)
@@ -45,13 +47,13 @@ class Plant:
         # Each access to an attribute of MuJoCo's costs as much as an array operation.
         self._qpos = data.qpos
         self._qvel = data.qvel
-        self._ctrl = data.ctrl
         self._force = data.actuator_force
         self._sensed = data.sensordata
         self._pose = data.qpos[root.qposadr[0] :][:7]
         self._twist = data.qvel[root.dofadr[0] :][:6]
-        self._gains = model.actuator_biasprm
-        self._range = model.actuator_forcerange
+        self._servos = Servos(
+            data.ctrl, model.actuator_biasprm, model.actuator_forcerange
+        )
         self._friction = model.dof_damping[self._dq_index]
         self._backlash = parameters.world.backlash
         self._kp = self._kd = self._drive = np.zeros(12)
@@ -75,7 +77,7 @@ class Plant:
         self._qvel[:] = 0
         self._qpos[self._q_index] = pose
         self._pose[:3] = terrain.rotation @ [0, 0, height + terrain.height(np.zeros(2))]
-        rolled = np.array([math.cos(roll / 2), math.sin(roll / 2), 0, 0])
+        rolled = turn_about([1, 0, 0], roll)
         mujoco.mju_mulQuat(self._pose[3:], terrain.quaternion, rolled)
         mujoco.mj_forward(self.model, self.data)
 
@@ -97,9 +99,8 @@ class Plant:
         self._kp = kp
         self._kd = kd
         self._drive = drive
-        self._gains[:, 1] = -self.strength * kp
-        self._gains[:, 2] = -self.strength * kd
-        self._ctrl[:] = self.strength * drive
+        self._servos.set_gains(self.strength * kp, self.strength * kd)
+        self._servos.drive(self.strength * drive)
 
     def advance(self) -> None:
         robot = self.robot
@@ -107,16 +108,12 @@ class Plant:
         is_fading = bool(np.count_nonzero(abs(dq) > robot.full_torque_speed))
         if is_fading or not self._is_range_current:
             limit = self.strength * robot.torque_limit
-            low, high = torque_range(
-                dq, limit, robot.full_torque_speed, robot.speed_limit
-            )
-            self._range[:, 0] = low
-            self._range[:, 1] = high
+            self._servos.limit(dq, limit, robot.full_torque_speed, robot.speed_limit)
         self._is_range_current = not is_fading
         if self._backlash:
             torque = self._drive - self._kp * self.q - self._kd * dq
             self.play = gear_play(self._backlash, torque, self._kp)
-            self._ctrl[:] = self.strength * (self._drive - self._kp * self.play)
+            self._servos.drive(self.strength * (self._drive - self._kp * self.play))
         if self._rope or self.harness:
             self._step_in_harness()
         else:
@@ -212,8 +209,7 @@ class Plant:
     @property
     def tilt(self) -> float:
         """Of the base from the vertical, rad."""
-        _, x, y, _ = self._pose[3:].tolist()
-        return math.acos(max(1 - 2 * (x * x + y * y), -1.0))
+        return tilt(self._pose[3:])
 
     @property
     def fallen(self) -> bool:

@@ -15,12 +15,11 @@ import mujoco
 import numpy as np
 
 from legbridge.errors import InputError
+from legbridge.importers.descriptions.mjcf import read_model
+from legbridge.importers.descriptions.structure import find_structure
 from legbridge.robot import GRAVITY, LEGS, Robot
 from legbridge.robot.conventions import LINKS
-from legbridge.robot.link import Link
-from legbridge.robot.mjcf import read_model
-from legbridge.robot.robot import Capsule
-from legbridge.robot.structure import find_structure
+from legbridge.robot.parts import Capsule, Link
 
 JOINTS = tuple(f"{link}_joint" for link in LINKS)
 FOOT_FRICTION = 0.8  # assumed: rubber on a hard floor

@@ -9,9 +9,9 @@ import mujoco
 import numpy as np
 
 from legbridge.errors import InputError
-from legbridge.robot import LEGS, Robot, mjcf
-from legbridge.robot.link import Link
-from legbridge.robot.primitives import Shape
+from legbridge.importers.descriptions import mjcf
+from legbridge.robot import LEGS, Robot
+from legbridge.robot.parts import Link
 from legbridge.sim import terrain as ground
 from legbridge.sim.joints import JointParameters
 from legbridge.sim.motor_law import add_servo
@@ -24,7 +24,6 @@ PREFIX = "legbridge_"
 # Assumed: a box on a Go2's back, m.
 _PAYLOAD_CENTRE = np.array([0.0, 0.0, 0.09])
 _PAYLOAD_SIZE = np.array([0.25, 0.15, 0.07])
-_SLAB_COLOUR = (0.8, 0.76, 0.68)
 _SENSOR = mujoco.mjtSensor
 
 
@@ -118,8 +117,6 @@ def build_scene(
     world = parameters.world
     spec = load_spec(robot, parameters.model, parameters.joints)
     spec.option.timestep = timestep
-    # It is implicit, so that kd stays stable at long steps.
-    spec.option.integrator = mujoco.mjtIntegrator.mjINT_IMPLICITFAST
     parts = find_parts(spec, robot, parameters.model)
     for element in (*spec.sensors, *spec.actuators):
         spec.delete(element)
@@ -160,16 +157,6 @@ def level_floor(spec: mujoco.MjSpec) -> mujoco.MjsGeom:
     floor.pos = [0, 0, 0]
     floor.quat = [1, 0, 0, 0]
     return floor
-
-
-def slabs(model: mujoco.MjModel) -> list[Shape]:
-    """The boxes of a scene's terrain, in the world's frame, for drawing."""
-    geoms = map(model.geom, range(model.ngeom))
-    return [
-        Shape("box", 2 * geom.size, geom.pos, geom.quat, _SLAB_COLOUR)
-        for geom in geoms
-        if geom.name.startswith(ground.BOX_PREFIX)
-    ]
 
 
 def _add_sensor(spec: mujoco.MjSpec, site: str, kind: mujoco.mjtSensor) -> None:

@@ -4,27 +4,27 @@ from __future__ import annotations
 
 import math
 import random
+from collections import deque
 from contextlib import suppress
 from dataclasses import replace
 from typing import Sequence
 
 import numpy as np
 
-from legbridge.config.parameters import check_change
 from legbridge.control.postures import Postures
+from legbridge.errors import MalformedMessage
+from legbridge.parameters import check_change
 from legbridge.robot import Robot
 from legbridge.sim.faults import FaultParameters
 from legbridge.sim.firmware.interface import Drive, Firmware
 from legbridge.sim.firmware.joint_state import JointStateFirmware
 from legbridge.sim.firmware.unitree import UnitreeFirmware
-from legbridge.sim.link import NetworkLink
 from legbridge.sim.mapping import Mapper
 from legbridge.sim.parameters import SimParameters
 from legbridge.sim.plant import Plant
 from legbridge.sim.sensors import Sensors
 from legbridge.state import ElevationMap
-from legbridge.wire.cdr import MalformedMessage
-from legbridge.wire.topics import Message
+from legbridge.topics import Message
 
 _NO_FAULTS = FaultParameters()
 _SLACK = Drive(*np.zeros((3, 12)))
@@ -250,3 +250,30 @@ class SimulatedRobot:
 
     def _happens(self, chance: float) -> bool:
         return bool(chance) and self._rng.random() < chance
+
+
+class NetworkLink:
+    """Delays and loses messages, and keeps their order, as DDS does."""
+
+    def __init__(self, period: float, rng: random.Random) -> None:
+        self._slack = period / 2
+        self._rng = rng
+        self._queue: deque[tuple[float, Message]] = deque()
+
+    def send(
+        self, now: float, message: Message, delay: float, faults: FaultParameters
+    ) -> None:
+        if faults.loss and self._rng.random() < faults.loss:
+            return
+        in_period = math.fmod(now - faults.start, faults.stall_period)
+        if faults.stall and in_period < faults.stall:
+            return
+        jitter = faults.jitter * self._rng.random() if faults.jitter else 0.0
+        self._queue.append((now + delay + jitter, message))
+
+    def receive(self, now: float) -> list[Message]:
+        """What has arrived, with times rounded to the period."""
+        arrived = []
+        while self._queue and self._queue[0][0] < now + self._slack:
+            arrived.append(self._queue.popleft()[1])
+        return arrived

@@ -14,9 +14,8 @@ import mujoco
 import numpy as np
 
 from legbridge.arrays import Array, namespace
+from legbridge.rotations import quaternion_product, rotation_matrix, turn_about
 
-BOX_PREFIX = "legbridge_slab"
-"""The names of a terrain's geoms begin with this."""
 TREAD = 0.28
 """The depth of a step in a building, m."""
 _WIDTH = 40.0  # m; a robot that veers must not walk off the side
@@ -48,14 +47,12 @@ class Terrain:
     @property
     def quaternion(self) -> np.ndarray:
         """Turns the floor's frame into the world's."""
-        return np.array([math.cos(self.slope / 2), 0, -math.sin(self.slope / 2), 0])
+        return turn_about([0, -1, 0], self.slope)
 
     @cached_property
     def rotation(self) -> np.ndarray:
         """The same as a matrix. ``position @ rotation`` is in the floor's frame."""
-        matrix = np.empty(9)
-        mujoco.mju_quat2Mat(matrix, self.quaternion)
-        return matrix.reshape(3, 3)
+        return rotation_matrix(self.quaternion)
 
     def height(self, points: Array) -> np.ndarray:
         """The ground's height above the floor at `points`, shape (..., 2 or 3), m."""
@@ -84,15 +81,13 @@ class Terrain:
         floor.quat = self.quaternion
         contact = {name: getattr(floor, name) for name in _CONTACT_FIELDS}
         for index, box in enumerate(self.boxes):
-            turn = np.array([math.cos(box.yaw / 2), 0, 0, math.sin(box.yaw / 2)])
-            orientation = np.empty(4)
-            mujoco.mju_mulQuat(orientation, self.quaternion, turn)
+            turn = turn_about([0, 0, 1], box.yaw)
             spec.worldbody.add_geom(
-                name=f"{BOX_PREFIX}_{index}",
+                name=f"legbridge_slab_{index}",
                 type=mujoco.mjtGeom.mjGEOM_BOX,
                 size=box.half_size,
                 pos=self.rotation @ box.centre,
-                quat=orientation,
+                quat=quaternion_product(self.quaternion, turn),
                 **contact,
             )
 

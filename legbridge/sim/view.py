@@ -10,17 +10,15 @@ from typing import Any, Callable, Sequence
 from unittest.mock import patch
 from urllib.parse import urlsplit
 
-import mujoco
 import numpy as np
 import viser
 import websockets.asyncio.server
 
 from legbridge.control.limits import STILL, Velocity
 from legbridge.control.modes import Action
-from legbridge.robot.appearance import Shape, shapes
+from legbridge.robot.shapes import Shape
+from legbridge.sim.drawing import Drawing
 from legbridge.sim.plant import Plant
-from legbridge.sim.robot_model import build_spec
-from legbridge.sim.scene import slabs
 from legbridge.sim.simulated_robot import SimulatedRobot
 
 _HOST = "127.0.0.1"
@@ -101,9 +99,7 @@ class View:
         self._plotted_at = -np.inf
         self._driven_at = -np.inf
         self._centre = simulated.plant.position
-        # The shapes are in the frames of our own model, whatever the scene's are.
-        self._model = build_spec(simulated.robot).compile()
-        self._data = mujoco.MjData(self._model)
+        self._drawing = Drawing.of(simulated.plant)
         self._drawn: Plant | None = None
         self._ground: list[Any] = []
         self._slot_buttons: Any = None
@@ -157,16 +153,13 @@ class View:
             self._server.stop()
 
     def _move_robot(self, plant: Plant) -> None:
-        self._data.qpos[:] = np.concatenate([plant.position, plant.quaternion, plant.q])
-        mujoco.mj_kinematics(self._model, self._data)
+        poses = self._drawing.link_poses(plant.position, plant.quaternion, plant.q)
         # The world slides under a fixed camera, which the user is then free to orbit.
         self._centre += _FOLLOWING * (plant.position - self._centre)
         with self._server.atomic():
             self._world.position = -self._centre
             for link, frame in self._frames.items():
-                body = self._data.body(link)
-                frame.position = body.xpos.copy()
-                frame.wxyz = body.xquat.copy()
+                frame.position, frame.wxyz = poses[link]
 
     def _build_scene(self) -> None:
         scene = self._server.scene
@@ -175,8 +168,17 @@ class View:
         camera.position = robot.scale.length * np.array([0.55, -0.5, 0.17])
         camera.look_at = robot.scale.length * np.array([0.05, 0.05, -0.09])
         self._world = scene.add_frame("/world", show_axes=False)
+        self._floor = scene.add_frame("/world/floor", show_axes=False)
+        scene.add_grid(
+            "/world/floor/grid",
+            200,
+            200,
+            cell_size=0.25,
+            section_size=1.0,
+            shadow_opacity=0.25,
+        )
         self._frames = {}
-        for link, looks in shapes(robot).items():
+        for link, looks in self._drawing.links.items():
             self._frames[link] = scene.add_frame(f"/world/{link}", show_axes=False)
             for index, shape in enumerate(looks):
                 self._add(f"/world/{link}/{index}", shape)
@@ -185,19 +187,11 @@ class View:
         self._drawn = plant
         for handle in self._ground:
             handle.remove()
-        floor = self._server.scene.add_grid(
-            "/world/floor",
-            200,
-            200,
-            cell_size=0.25,
-            section_size=1.0,
-            wxyz=plant.terrain.quaternion,
-            shadow_opacity=0.25,
-        )
-        boxes = enumerate(slabs(plant.model))
+        drawing = Drawing.of(plant)
+        self._floor.wxyz = drawing.floor
         self._ground = [
-            floor,
-            *(self._add(f"/world/slab_{i}", box) for i, box in boxes),
+            self._add(f"/world/floor/shape_{index}", shape)
+            for index, shape in enumerate(drawing.scenery)
         ]
 
     def _add(self, name: str, shape: Shape) -> Any:

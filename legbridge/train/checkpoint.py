@@ -12,7 +12,7 @@ from typing import Any
 import torch
 
 from legbridge.errors import InputError
-from legbridge.files.atomic import write_atomically
+from legbridge.files import write_atomically
 
 FORMAT_VERSION = 2
 
@@ -40,7 +40,14 @@ def load_checkpoint(path: Path, kind: str) -> dict[str, Any]:
             f"{path}: format_version {content['format_version']} is too new; "
             "upgrade legbridge"
         )
-    if kind == "policy" and content["format_version"] == 1:
+    if content["format_version"] == 1:
+        _migrate(kind, content)
+    return content
+
+
+def _migrate(kind: str, content: dict[str, Any]) -> None:
+    if kind == "policy":
         levels = content["learner"]["levels"]
         levels["effort"] = levels.pop("thrift")
-    return content
+    else:  # its layers will be widened, so their optimiser starts afresh
+        content.update(optimiser=None, elastic_joints=False)

@@ -37,11 +37,11 @@ def choose_hardware(
     world_size = int(os.environ.get("WORLD_SIZE", 1))
     local_size = int(os.environ.get("LOCAL_WORLD_SIZE", 1))
     threads = settings.threads or max(1, cores() // local_size)
-    if settings.device == "cuda" and settings.backend == "mjbatch":
+    if settings.device == "cuda" and settings.backend == "mujoco":
         raise InputError(
-            "backend mjbatch runs on the CPU only; set backend=warp or device=cpu"
+            "backend mujoco runs on the CPU only; set backend=warp or device=cpu"
         )
-    if settings.device != "cpu" and settings.backend != "mjbatch":
+    if settings.device != "cpu" and settings.backend != "mujoco":
         gpu = torch.device("cuda", int(os.environ.get("LOCAL_RANK", 0)))
         probe = probe_gpu(str(gpu))
         if store is not None:
@@ -56,7 +56,7 @@ def choose_hardware(
             )
         message = "Training on the CPU, because %s. To use a GPU, %s."
         _log.warning(message, probe.finding, probe.remedy)
-    backend = "mjbatch" if settings.backend == "auto" else settings.backend
+    backend = "mujoco" if settings.backend == "auto" else settings.backend
     name = f"{platform.machine()} CPU"
     return Hardware(torch.device("cpu"), backend, name, threads, rank, world_size)
 

@@ -9,7 +9,7 @@ from typing import Mapping, Sequence
 import onnx
 import torch
 
-from legbridge.inference.model_file import IR_VERSION, OPSET
+from legbridge.policy.onnx_model import IR_VERSION, OPSET
 
 
 def export_graph(

@@ -10,12 +10,10 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any, Mapping
 
-import yaml
-
-from legbridge import __version__
-from legbridge.config.reader import FORMAT_VERSION
+from legbridge import yaml_files
 from legbridge.errors import InputError
-from legbridge.files.atomic import write_atomically
+from legbridge.files import version, write_atomically
+from legbridge.parameter_files import FORMAT_VERSION
 
 _log = logging.getLogger(__name__)
 _PACKAGES = (
@@ -23,7 +21,6 @@ _PACKAGES = (
     "torch",
     "rsl-rl-lib",
     "mujoco",
-    "mjbatch",
     "mujoco-warp",
     "warp-lang",
     "onnx",
@@ -40,9 +37,7 @@ def write_settings(path: Path, settings: Mapping[str, Any]) -> None:
     document = {
         "trainer": {"ros__parameters": {"format_version": FORMAT_VERSION, **values}}
     }
-    write_atomically(
-        path, yaml.safe_dump(document, allow_unicode=True, sort_keys=False)
-    )
+    write_atomically(path, yaml_files.dump(document))
 
 
 class RunFolder:
@@ -81,15 +76,12 @@ class RunFolder:
             name: installed[name].version for name in _PACKAGES if name in installed
         }
         facts = {
-            "legbridge": __version__,
+            "legbridge": version(),
             "python": platform.python_version(),
             "hardware": hardware,
             **versions,
         }
-        write_atomically(
-            self.path / "versions.yaml",
-            yaml.safe_dump(facts, allow_unicode=True, sort_keys=False),
-        )
+        write_atomically(self.path / "versions.yaml", yaml_files.dump(facts))
 
     def write_progress(self, progress: Mapping[str, Any]) -> None:
         write_atomically(self._progress, json.dumps(progress))

@@ -14,11 +14,11 @@ from typing import Any, Mapping
 
 import numpy as np
 
-from legbridge.config.parameters import declarations, flatten
-from legbridge.config.reader import apply_values, read_values
 from legbridge.errors import InputError, unknown_name
-from legbridge.files.resources import shipped
-from legbridge.policy.loading import Policy
+from legbridge.files import shipped
+from legbridge.parameter_files import apply_values, read_values
+from legbridge.parameters import declarations, flatten
+from legbridge.policy.bundle import Policy
 from legbridge.robot import Robot
 from legbridge.train.parameters import TrainParameters
 

@@ -12,7 +12,8 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
 from legbridge.errors import InputError, unknown_name
-from legbridge.sim.picture import Camera
+from legbridge.sim.drawing import Drawing
+from legbridge.sim.picture import picture
 from legbridge.train.hardware import choose_hardware
 from legbridge.train.settings import chosen_robot, load_settings
 from legbridge.train.task.environment import MAX_ACTION, Environment
@@ -64,7 +65,6 @@ class QuadrupedVectorEnv(VectorEnv):
         self.single_action_space = Box(-MAX_ACTION, MAX_ACTION, (12,))
         self.observation_space = batch_space(self.single_observation_space, num_envs)
         self.action_space = batch_space(self.single_action_space, num_envs)
-        self._camera = Camera(environment.robot) if render_mode else None
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
@@ -97,13 +97,11 @@ class QuadrupedVectorEnv(VectorEnv):
         return observation, _copied(step.reward), fell, timed_out, info
 
     def render(self) -> tuple[np.ndarray] | None:
-        if self._camera is None:
+        if self.render_mode is None:
             return None
         qpos, terrain = self._environment.first_robot()
-        return (self._camera.picture(qpos[:3], qpos[3:7], qpos[7:], terrain),)
-
-
-Go2VectorEnv = QuadrupedVectorEnv
+        drawing = Drawing.on_terrain(self._environment.robot, terrain)
+        return (picture(drawing, qpos[:3], qpos[3:7], qpos[7:]),)
 
 
 def _copied(tensor: torch.Tensor) -> np.ndarray:

@@ -5,7 +5,7 @@ import pytest
 from campaign.judge import HARMLESS, judge
 from campaign.outings import Outing, call, draw, fault
 from campaign.shrinking import shrink
-from legbridge.control.sensor_guards import SensorGuards
+from legbridge.control.guards.sensors import SensorGuards
 
 pytestmark = pytest.mark.long
 ONCE_HARMFUL = [305]  # the policy was faded out under a robot that still rocked

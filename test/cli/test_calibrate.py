@@ -4,8 +4,8 @@ from shared_data import SHARED, needs_shared
 from walks import planar_error, velocities, walk
 
 from legbridge import Estimator, LegbridgeError
+from legbridge.analysis.logs.samples import SENSORS
 from legbridge.cli.main import main
-from legbridge.logs.samples import SENSORS
 from legbridge.rotations import rotation_matrix
 from legbridge.train.estimator import calibration
 

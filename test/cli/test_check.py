@@ -6,7 +6,7 @@ from browser import opened
 from networks import bundle, contract
 from shared_data import SHARED, needs_shared
 
-from legbridge.check.axes import AXES
+from legbridge.analysis.check.axes import AXES
 from legbridge.cli.main import main
 
 QUICK = "check:\n  ros__parameters:\n    axes: [push, delay]\n    combinations: 1\n"

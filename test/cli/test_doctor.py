@@ -1,9 +1,10 @@
 import pytest
-from ros_harness import Rig, private_network
+from harness.network import private_network
+from harness.rig import Rig
 
 from legbridge.cli import doctor
 from legbridge.cli.main import main
-from legbridge.drivers.unitree.api import decode_request
+from legbridge.drivers.unitree.services import decode_request
 from legbridge.train.probe import Probe
 
 pytestmark = pytest.mark.dds

@@ -4,14 +4,17 @@ import signal
 
 import numpy as np
 import pytest
+from harness.network import private_network
+from harness.rig import Rig
+from harness.shell import legbridge
 from mcap.reader import make_reader
+from nav_msgs.msg import Odometry
 
 from legbridge import Estimator, Policy
+from legbridge.analysis.logs.bags import Mcap
+from legbridge.analysis.logs.layout import ReadOptions
+from legbridge.analysis.logs.read import load
 from legbridge.cli.main import main
-from legbridge.logs.bags import Mcap
-from legbridge.logs.read import ReadOptions, load
-
-harness = pytest.importorskip("ros_harness", reason="needs rclpy")
 
 
 @pytest.mark.parametrize(
@@ -36,15 +39,15 @@ def has_reference(path):
 @pytest.mark.long
 def test_a_passive_recording_and_a_driven_one_read_back_whole(tmp_path, caplog):
     passive, driven = tmp_path / "passive.mcap", tmp_path / "driven.mcap"
-    with harness.private_network(tmp_path), harness.Rig(tmp_path) as rig:
+    with private_network(tmp_path), Rig(tmp_path) as rig:
         rig.start("sim")
         rig.start("watchdog")
         rig.operator.wait(lambda: rig.cable.sent)
         rig.start("bridge", "passive:=true", f"record.path:={passive}")
         rig.operator.wait(lambda: has_reference(passive) or rig.operator.pause(0.3))
         rig.start("bridge", f"record.path:={driven}")
-        with rig.operator.listening(harness.Odometry, "sim/truth", 1000) as truth:
-            drive = harness.legbridge("drive", "stand; forward 0.5; back 20")
+        with rig.operator.listening(Odometry, "sim/truth", 1000) as truth:
+            drive = legbridge("drive", "stand; forward 0.5; back 20")
             rig.callback(drive.kill)
             rig.operator.wait(
                 lambda: (

@@ -11,9 +11,9 @@ from shared_data import SHARED, needs_shared
 
 from legbridge import Policy
 from legbridge.cli.main import main
-from legbridge.files.resources import shipped
-from legbridge.importers.bundle import import_policy
-from legbridge.inference.model import open_session
+from legbridge.files import shipped
+from legbridge.importers.policies.bundle import import_policy
+from legbridge.policy.onnx_model import open_session
 from legbridge.rotations import rotation_matrix
 
 POLICIES = SHARED / "policies"

@@ -12,8 +12,8 @@ from shared_data import SHARED, needs_shared
 from simulated_runs import clean_run, fall
 from walks import walk
 
+from legbridge.analysis.logs.samples import SENSORS
 from legbridge.cli.main import main
-from legbridge.logs.samples import SENSORS
 from legbridge.robot import Robot
 
 ROWS = 1000

@@ -8,11 +8,13 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from ros_harness import PATIENT, descendants, is_running, legbridge, private_network
+from harness.network import private_network
+from harness.rig import PATIENT
+from harness.shell import descendants, is_running, legbridge
 from shared_data import SHARED, needs_shared
 
+from legbridge.analysis.logs.read import load
 from legbridge.cli.main import main
-from legbridge.logs.read import load
 
 
 @pytest.fixture

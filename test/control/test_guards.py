@@ -10,10 +10,9 @@ from shared_data import SHARED, needs_shared
 from legbridge.control.modes import Action, Mode
 from legbridge.drivers.unitree.lowcmd import CHECKSUM, LAYOUT
 from legbridge.drivers.unitree.lowstate import CHECKSUM as STATE_CHECKSUM
-from legbridge.drivers.unitree.lowstate import SENSORS, TICK, Report
-from legbridge.drivers.unitree.remote import Remote
+from legbridge.drivers.unitree.lowstate import SENSORS, TICK, Remote, Report
+from legbridge.drivers.wire import cdr
 from legbridge.events import Level
-from legbridge.wire import cdr
 
 
 def one(value, rest=0, index=4):

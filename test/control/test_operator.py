@@ -4,8 +4,7 @@ import pytest
 from bench import Bench, walking
 
 from legbridge.control.modes import Action, Mode
-from legbridge.drivers.unitree.lowstate import Report
-from legbridge.drivers.unitree.remote import Remote
+from legbridge.drivers.unitree.lowstate import Remote, Report
 
 
 def push_joy(bench, duration, axes=(), held=(), pads=("",)):

@@ -8,8 +8,7 @@ import pytest
 from bench import GO2, STIFF, Bench, ScriptedPolicy, is_damping
 
 from legbridge.control.modes import ON_POLICY, Action, Mode
-from legbridge.drivers.unitree.lowstate import Report
-from legbridge.drivers.unitree.remote import Remote
+from legbridge.drivers.unitree.lowstate import Remote, Report
 
 NUMBERS = (0.0, 0.3, -1.0, 2.5, -40.0, 1e30, math.nan, math.inf)
 CHORDS = [

@@ -6,7 +6,7 @@ from bench import GO2, STIFF, Bench, is_damping
 
 from legbridge.control.modes import Action, Mode
 from legbridge.drivers.unitree.lowcmd import encode_lowcmd
-from legbridge.drivers.unitree.remote import Remote
+from legbridge.drivers.unitree.lowstate import Remote
 from legbridge.state import MotorCommand
 
 CHECK, RELEASE = ("motion_switcher", 1001, "{}"), ("motion_switcher", 1003, "{}")

@@ -1,9 +1,13 @@
+import json
+
 import pytest
-from bench import Bench, is_damping, walking
+from bench import GO2, Bench, is_damping, walking
 
 from legbridge.control.modes import Action, Mode
-from legbridge.control.watchdog import WatchdogParameters
-from legbridge.runtime.watchdog import Watchdog
+from legbridge.control.watchdog import Watchdog, WatchdogParameters
+from legbridge.drivers.registry import create_driver
+
+SETUP = "setup " + json.dumps({"robot": GO2.to_dict(), "parameters": {}})
 
 
 def test_a_dead_bridge_is_followed_by_damping_for_a_bounded_time():
@@ -65,49 +69,65 @@ def test_a_new_bridge_relieves_the_watchdog_only_once_it_holds_the_robot():
     assert bench.rescued[-1][0] <= bench.sent[before][0]
 
 
+def beat(dog, now, *words, session=1):
+    for word in words:
+        dog.on_heartbeat(f"legbridge/2 {session} {word}", now)
+
+
+def holding():
+    dog = Watchdog(WatchdogParameters(), create_driver)
+    beat(dog, 0.0, SETUP, "holding")
+    return dog
+
+
 def test_a_second_bridge_gets_no_answer_and_does_not_hide_the_first_ones_death():
-    dog = Watchdog(WatchdogParameters())
-    dog.on_heartbeat("legbridge/1 1 holding", 0.0)
+    dog = holding()
+    beat(dog, 0.11, SETUP, "free", "holding", session=2)
     for text in (
-        "legbridge/1 2 free",
-        "legbridge/1 2 holding",
+        "legbridge/1 1 holding",
         "legbridge/3 1 holding",
-        "legbridge/1 1 x",
+        "legbridge/2 1 x",
         "",
     ):
         dog.on_heartbeat(text, 0.11)
-    assert not dog.tick(0.11) and dog.deadline == 0.12
-    assert dog.tick(0.12) and dog.statuses == [
-        "legbridge/1 1 0.12 0",
-        "legbridge/1 1 0.12 1",
-    ]
+    before = dog.step(0.11)
+    assert not before.commands and dog.deadline == 0.12
+    assert before.statuses == ["legbridge/2 1 0.12 0"]
+    after = dog.step(0.12)
+    assert after.commands and after.statuses == ["legbridge/2 1 0.12 1"]
+
+
+def test_a_bridge_whose_robot_is_unknown_gets_no_answer():
+    dog = Watchdog(WatchdogParameters(), create_driver)
+    beat(dog, 0.0, "holding", "setup {}", "holding")
+    output = dog.step(0.0)
+    assert not output.statuses and "cannot be watched" in output.events[0].message
 
 
 @pytest.mark.parametrize(("state", "time"), [("latched", 0.01), ("holding", 1.0)])
 def test_an_exiting_watchdog_waits_a_moment_for_the_bridge_to_damp(state, time):
-    dog = Watchdog(WatchdogParameters())
-    dog.on_heartbeat("legbridge/1 1 holding", 0.0)
-    assert not dog.finished(0.0)
+    dog = holding()
+    assert not dog.is_finished(0.0)
     dog.shut_down(0.0)
-    assert not dog.finished(0.01)
-    dog.on_heartbeat(f"legbridge/1 1 {state}", time)
-    assert dog.finished(time)
+    assert not dog.is_finished(0.01)
+    beat(dog, time, state)
+    assert dog.is_finished(time)
 
 
 def test_an_exiting_watchdog_finishes_its_damping():
-    dog = Watchdog(WatchdogParameters())
-    dog.on_heartbeat("legbridge/1 1 holding", 0.0)
+    dog = holding()
     dog.shut_down(0.0)
-    assert dog.tick(0.12) and not dog.finished(10.1) and dog.finished(10.13)
+    assert dog.step(0.12).commands
+    assert not dog.is_finished(10.1) and dog.is_finished(10.13)
 
 
-def test_a_fixed_pose_gets_the_longer_timeout_only_while_each_heartbeat_says_so():
-    dog = Watchdog(WatchdogParameters())
-    for text, deadline in [("posed", 0.1), ("holding", 0.5), ("holding", 0.12)]:
-        dog.on_heartbeat(f"legbridge/1 1 {text}", 0.0)
-        assert (
-            not dog.tick(0.0)
-            and not dog.tick(deadline - 0.01)
-            and dog.deadline >= deadline
-        )
-    assert dog.tick(0.12)
+@pytest.mark.parametrize(
+    ("words", "timeout"),
+    [(["posed", "holding"], 0.5), (["posed", "holding", "holding"], 0.12)],
+)
+def test_a_fixed_pose_gets_the_longer_timeout_only_while_each_heartbeat_says_so(
+    words, timeout
+):
+    dog = holding()
+    beat(dog, 0.0, *words)
+    assert not dog.step(timeout - 0.01).commands and dog.step(timeout).commands

@@ -9,13 +9,13 @@ from rosbags.typesys import Stores, get_typestore
 from scipy.spatial.transform import Rotation
 
 from legbridge import Simulation
-from legbridge.config.parameters import updated
-from legbridge.control.bridge_parameters import BridgeParameters
+from legbridge.control.parameters import BridgeParameters
 from legbridge.drivers.joint_state.readings import JointStateReader
 from legbridge.drivers.registry import create_driver
+from legbridge.drivers.wire import cdr
+from legbridge.errors import MalformedMessage
+from legbridge.parameters import updated
 from legbridge.state import MotorCommand
-from legbridge.wire import cdr
-from legbridge.wire.cdr import MalformedMessage
 
 NAMES = ["gripper", *(name[:-6] for name in reversed(GO2.joint_names))]
 HELD = {"driver": "joint_state", "builtin.start": "held"}

@@ -13,12 +13,18 @@ from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
 from shared_data import SHARED, needs_shared
 
-from legbridge.drivers.unitree import api, sport
+from legbridge.drivers.unitree import reports, services
 from legbridge.drivers.unitree.lowcmd import decode_lowcmd, encode_lowcmd
-from legbridge.drivers.unitree.lowstate import LowState, Report, encode_lowstate
-from legbridge.drivers.unitree.remote import Remote, decode_remote, encode_remote
+from legbridge.drivers.unitree.lowstate import (
+    LowState,
+    Remote,
+    Report,
+    decode_remote,
+    encode_lowstate,
+    encode_remote,
+)
+from legbridge.drivers.wire import cdr
 from legbridge.state import MotorCommand, RobotState
-from legbridge.wire import cdr
 
 seeds = st.integers(0, 2**32 - 1)
 int64 = st.integers(-(2**63), 2**63 - 1)
@@ -215,9 +221,9 @@ def test_options_trailing_bytes_and_big_endian_are_tolerated():
     [
         (idl.LowState, LowState),
         (idl.LowCmd, decode_lowcmd),
-        (idl.SportModeState, sport.decode_sport_state),
-        (idl.Request, api.decode_request),
-        (idl.Response, api.decode_response),
+        (idl.SportModeState, reports.decode_sport_state),
+        (idl.Request, services.decode_request),
+        (idl.Response, services.decode_response),
     ],
 )
 def test_malformed_bytes_are_refused_by_name(kind, decode):
@@ -236,7 +242,7 @@ def test_an_absurd_length_is_refused_without_allocating_it():
     with pytest.raises(cdr.MalformedMessage):
         cdr.decode("tf2_msgs/TFMessage", cdr.HEADER + b"\xff" * 4)
     with pytest.raises(cdr.MalformedMessage):
-        api.decode_response(cdr.HEADER + bytes(20) + b"\xff" * 8)
+        services.decode_response(cdr.HEADER + bytes(20) + b"\xff" * 8)
 
 
 @given(int64, int64, st.integers(-(2**31), 2**31 - 1), texts)
@@ -244,10 +250,13 @@ def test_requests_and_responses_agree_with_cyclone(identity, api_id, code, text)
     header = {"identity": {"id": identity, "api_id": api_id}, "status": {"code": code}}
     request = idl.build(idl.Request, {"header": header, "parameter": text}).serialize()
     response = idl.build(idl.Response, {"header": header, "data": text}).serialize()
-    assert api.encode_request(api.Request(identity, api_id, text)) == request
-    assert api.decode_request(request) == (identity, api_id, text)
-    assert api.encode_response(api.Response(identity, api_id, code, text)) == response
-    assert api.decode_response(response) == (identity, api_id, code, text)
+    assert services.encode_request(services.Request(identity, api_id, text)) == request
+    assert services.decode_request(request) == (identity, api_id, text)
+    assert (
+        services.encode_response(services.Response(identity, api_id, code, text))
+        == response
+    )
+    assert services.decode_response(response) == (identity, api_id, code, text)
 
 
 def test_sport_state_agrees_with_cyclone():
@@ -262,7 +271,7 @@ def test_sport_state_agrees_with_cyclone():
         body_height=0.25,
     )
     data = idl.build(idl.SportModeState, values).serialize()
-    state = sport.decode_sport_state(data)
+    state = reports.decode_sport_state(data)
     assert np.hstack(state).tolist() == [
         7.25,
         1,
@@ -278,7 +287,7 @@ def test_sport_state_agrees_with_cyclone():
         0.75,
         0.25,
     ]
-    assert sport.encode_sport_state(state) == data
+    assert reports.encode_sport_state(state) == data
 
 
 def test_the_remote_follows_unitrees_layout():

@@ -9,11 +9,10 @@ from shared_data import SHARED, needs_shared
 from walks import planar_error, velocities, walk
 
 from legbridge import Estimator, LegbridgeError, RobotState
-from legbridge.estimation.learned import FALLBACK_DURATION
+from legbridge.analysis.logs.read import load
+from legbridge.estimation.estimator import FALLBACK_DURATION, estimator_path
 from legbridge.estimation.leg_filter import LegFilter
-from legbridge.estimation.loading import estimator_path
-from legbridge.files.resources import shipped
-from legbridge.logs.read import load
+from legbridge.files import shipped
 from legbridge.robot import GRAVITY
 from legbridge.rotations import quaternion_product
 

@@ -4,14 +4,14 @@ import numpy as np
 import pytest
 
 from legbridge import RobotState
-from legbridge.estimation.intervals import CheckedIntervals
+from legbridge.estimation.intervals import Intervals
 
 PERIOD = 0.005
 TRUE_TIMES = PERIOD * np.arange(600)
 
 
 def measured(true_times, stamps):
-    clock = CheckedIntervals()
+    clock = Intervals()
     intervals = []
     for time, stamp in zip(true_times, stamps):
         phases = 12 * time + np.arange(12)

@@ -9,7 +9,7 @@ from networks import linear
 
 from legbridge.cli import import_
 from legbridge.cli.import_flags import read_overrides
-from legbridge.importers.bundle import import_policy
+from legbridge.importers.policies.bundle import import_policy
 
 
 @pytest.fixture

@@ -14,7 +14,7 @@ from trainer_files import (
 
 from legbridge import Policy
 from legbridge.errors import InputError
-from legbridge.importers.search import candidates, choose_weights
+from legbridge.importers.policies.search import candidates, choose_weights
 
 PICKLE = b"\x80\x02"
 

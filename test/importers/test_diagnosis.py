@@ -5,13 +5,29 @@ import pytest
 from networks import contract, linear, model
 from onnx.helper import make_node
 
-from legbridge import Policy
+from legbridge import Estimator, Policy
 from legbridge.errors import InputError
-from legbridge.importers.diagnosis import Candidate, Diagnosis, is_clear
-from legbridge.importers.evidence import Evidence
-from legbridge.importers.outcome import Samples, Trial, judge
-from legbridge.importers.remedies import GAINS, JOINT_ORDER, POSE, Remedy, remedies
-from legbridge.importers.trial import GLIMPSE, Rig, try_getting_up
+from legbridge.importers.policies.diagnosis import (
+    Candidate,
+    Diagnosis,
+    Evidence,
+    is_clear,
+)
+from legbridge.importers.policies.remedies import (
+    GAINS,
+    JOINT_ORDER,
+    POSE,
+    Remedy,
+    remedies,
+)
+from legbridge.importers.policies.trial import (
+    SHORT_TRIAL,
+    QuickTrials,
+    Trial,
+    judge,
+    try_getting_up,
+)
+from legbridge.sim.scoring.trace import Trace
 
 RIGHT = "--preset legged-gym --history 2,frame,oldest_first,zeros"
 SWAPPED = "base_velocity,gravity,angular_velocity,command"
@@ -61,7 +77,7 @@ def test_a_remedys_flags_restore_the_contract(write, import_with, wrong, mistake
 def candidate(mistake, cost, fault=""):
     remedy = Remedy((mistake,), {"kp": [100 * cost]})
     trial = Trial(fault=fault, power=30, cost=cost)
-    return Candidate(remedy, contract(), trial, oddities=0)
+    return Candidate(remedy, contract(), trial, unusual_settings=0)
 
 
 @pytest.mark.parametrize(
@@ -95,34 +111,41 @@ def test_an_unsure_diagnosis_lists_the_best_with_their_scores():
         ({"velocity": np.tile([0.1, 0, 0], (50, 1))}, "ignores its command"),
         ({"velocity": np.tile([0.9, 0, 0], (50, 1))}, "overshoots its command"),
         ({"velocity": np.tile([0.5, 0, 0.7], (50, 1))}, "strays from its command"),
-        ({"height": np.full(50, 0.15)}, "crawls"),
+        ({"position": np.tile([0, 0, 0.15], (50, 1))}, "crawls"),
         ({"quaternion": np.tile([0.98, 0.2, 0, 0], (50, 1))}, "leans over"),
         ({"target": np.tile([[0.2], [-0.2]], (25, 12))}, "shakes"),
-        ({"power": np.full(50, 160.0)}, "thrashes"),
+        ({"dq": np.full((50, 12), 160 / 12)}, "thrashes"),
     ],
 )
 def test_only_a_walk_that_a_person_would_accept_counts(changes, fault):
     command = np.tile([0.5, 0, 0], (50, 1))
-    steady = Samples(
-        segment=np.zeros(50),
-        command=command,
-        velocity=command,
-        target=np.zeros((50, 12)),
-        power=np.full(50, 30.0),
-        height=np.full(50, 0.3),
-        quaternion=np.tile([1.0, 0, 0, 0], (50, 1)),
-    )
-    trial = judge(steady._replace(**changes), Policy.load())
+    time = np.arange(50) * 0.02
+    steady = {
+        **dict.fromkeys(("estimate", "q", "feet", "is_loaded", "slip"), np.zeros(50)),
+        "time": time,
+        "step_time": time,
+        "segment": np.zeros(50),
+        "is_scored": np.ones(50, bool),
+        "command": command,
+        "velocity": command,
+        "target": np.zeros((50, 12)),
+        "kp": np.full((50, 12), 30.0),
+        "torque": np.ones((50, 12)),
+        "dq": np.full((50, 12), 30 / 12),
+        "position": np.tile([0, 0, 0.3], (50, 1)),
+        "quaternion": np.tile([1.0, 0, 0, 0], (50, 1)),
+    }
+    trial = judge(Trace(Policy.load().robot, **{**steady, **changes}))
     assert trial.fault == fault
     assert trial.walks == (not fault)
 
 
-def test_a_policy_that_only_holds_its_pose_neither_walks_nor_gets_up():
+def test_a_held_pose_does_not_walk_and_a_trot_does_not_get_up():
     policy = Policy.load()
     stiff = {"action_scale": [0] * 12, "kp": [60] * 12, "kd": [2] * 12}
     frozen = policy.with_contract(replace(policy.contract, **stiff))
-    assert Rig(frozen).walk(frozen, GLIMPSE).fault == "ignores its command"
-    assert not try_getting_up(frozen)["back"]
+    assert QuickTrials(frozen).walk(frozen, SHORT_TRIAL).fault == "ignores its command"
+    assert not try_getting_up("trot", policy.robot, Estimator.load())["back"]
 
 
 def test_the_network_itself_rules_out_layouts_and_scales(write, import_with):

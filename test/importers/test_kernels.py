@@ -4,7 +4,7 @@ from onnx import TensorProto
 from onnx.helper import make_node
 
 from legbridge.errors import InputError
-from legbridge.importers.bundle import import_policy
+from legbridge.importers.policies.bundle import import_policy
 
 
 def import_cosine(folder, data_type):

@@ -7,7 +7,11 @@ import numpy as np
 import pytest
 
 from legbridge.errors import InputError
-from legbridge.importers.pickles import LARGEST_PICKLE, load_pickle, read_pickle
+from legbridge.importers.policies.pickles import (
+    LARGEST_PICKLE,
+    load_pickle,
+    read_pickle,
+)
 
 
 @pytest.mark.parametrize("protocol", [2, 3, 4, 5])

@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 from shared_data import SHARED, needs_shared
 
-from legbridge import Policy
-from legbridge.importers.trial import Rig, try_getting_up
+from legbridge import Estimator, Policy, Robot
+from legbridge.importers.policies.trial import QuickTrials, try_getting_up
 
 pytestmark = [needs_shared, pytest.mark.filterwarnings("ignore:.*torch.jit")]
 POLICIES = SHARED / "policies"
@@ -34,16 +34,20 @@ def test_a_public_policy_walks(write, import_with, words, robot):
     write({"facet.yaml": contract})
     policy = Policy(import_with(f"{POLICIES}/{words}").bundle())
     assert policy.robot.name == robot
-    assert Rig(policy).walk(policy).walks
+    assert QuickTrials(policy).walk(policy).walks
 
 
-def test_robot_labs_policy_gets_up(import_with):
-    policy = Policy(import_with(f"{POLICIES}/robot-lab/policy/go2 --get-up").bundle())
-    assert try_getting_up(policy) == {"side": True, "back": True}
+def test_robot_labs_policy_gets_up(import_with, tmp_path):
+    path = tmp_path / "get_up.onnx"
+    path.write_bytes(import_with(f"{POLICIES}/robot-lab/policy/go2 --get-up").bundle())
+    assert try_getting_up(path, Robot.load(), Estimator.load()) == {
+        "side": True,
+        "back": True,
+    }
 
 
 def test_scales_that_make_a_wrong_pose_move_are_no_walk(import_with):
     scales = "--scale angular_velocity=0.2 --scale joint_velocity=0.05"
     imported = import_with(f"{POLICIES}/crouched --preset isaaclab-45 --kp 20 {scales}")
     policy = Policy(imported.bundle())
-    assert not Rig(policy).walk(policy).walks
+    assert not QuickTrials(policy).walk(policy).walks

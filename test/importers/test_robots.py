@@ -6,8 +6,8 @@ from trainer_files import RL_SAR_BASE, deploy_yaml, env_yaml, rl_sar_section
 
 from legbridge import Policy, Robot
 from legbridge.errors import InputError
-from legbridge.importers.joints import named_order
-from legbridge.importers.robots import model_in
+from legbridge.importers.policies.joints import named_order
+from legbridge.importers.policies.robots import model_in
 
 ANYMAL_JOINTS = [
     f"{leg}_{part}"

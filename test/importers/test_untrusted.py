@@ -3,7 +3,8 @@ import os
 import pytest
 
 from legbridge.errors import InputError
-from legbridge.importers.untrusted import LARGEST_CONFIG, read_yaml
+from legbridge.importers.policies.untrusted import read_yaml
+from legbridge.yaml_files import LARGEST_YAML
 
 BOMB = "a0: &a0 [x, x]\n" + "".join(
     f"a{i + 1}: &a{i + 1} [*a{i}, *a{i}, *a{i}]\n" for i in range(40)
@@ -40,7 +41,7 @@ def test_python_tags_are_read_as_data_and_run_nothing(tmp_path):
         (MERGE_BOMB, "alias bomb"),
         ("a: &a [*a]", "alias bomb"),
         ("[" * 500, "nested more than"),
-        ("#" * (LARGEST_CONFIG + 1), "limit of 1 MB"),
+        ("#" * (LARGEST_YAML + 1), "limit of 1 MB"),
         ("version https://git-lfs.github.com/spec/v1\noid sha256:00\n", "git lfs pull"),
         ("\n<!DOCTYPE html>", "web page"),
         ("", "empty"),

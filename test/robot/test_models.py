@@ -7,10 +7,10 @@ import random_robots
 from shared_data import SHARED, needs_shared
 
 from legbridge import LegbridgeError
+from legbridge.importers.descriptions.mjcf import load_spec
 from legbridge.robot import LEGS, Robot
 from legbridge.robot.appearance import shapes
-from legbridge.robot.mjcf import load_spec
-from legbridge.robot.urdf_writer import robot_description
+from legbridge.robot.urdf import robot_description
 from legbridge.sim.robot_model import JOINTS, build_spec, find_robot
 
 DESIGN = random_robots.design(5)

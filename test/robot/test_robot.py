@@ -84,8 +84,8 @@ def test_a_file_may_give_only_what_differs_from_a_shipped_robot(tmp_path):
     ("line", "message"),
     [
         ("gain: {}", "unknown key 'gain'; the nearest valid name is 'gains'"),
-        ("gains: {stand_kp: stiff}", "gains.stand_kp must be from"),
-        ("gains: {stand_kp: .nan}", "gains.stand_kp must be from"),
+        ("gains: {stand_kp: stiff}", "gains.stand_kp must be a finite number"),
+        ("gains: {stand_kp: .nan}", "gains.stand_kp must be a finite number"),
         ("gains: {stand_kp: }", "gains.stand_kp is missing"),
         ("gains: 3", "gains must be a mapping"),
         ("name: a\nname: b", "line 3: name is set twice"),
@@ -94,7 +94,7 @@ def test_a_file_may_give_only_what_differs_from_a_shipped_robot(tmp_path):
         ("format_version: 2\nwings: 2", "needs a newer legbridge"),
         ("driver: spot", "unknown driver 'spot'"),
         ("motor_mode: 1.5", "motor_mode must be a whole number"),
-        ("joints: {armature: [1, 2]}", "joints.armature must be 1 number, 3"),
+        ("joints: {armature: [1, 2]}", "joints.armature must have 1 or 3 or 12 values"),
         ("joints: {names: [a, b]}", "joints.names must be 12 different names"),
         ("joints: {q_max: [60, 200, -48]}", "joints.q_max must be .*radians"),
         ("joints: {q_min: 2}", "q_min of FR_hip_joint must be below"),
@@ -121,7 +121,7 @@ def test_a_wrong_field_is_named_with_its_file(tmp_path, line, message):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("", "does not describe a robot"),
+        ("", "holds 0 YAML documents"),
         ("\0\1", "not a YAML text file"),
         ("name: rex", "joints is missing"),
         ("based_on: go3", "unknown robot in based_on 'go3'"),

@@ -10,6 +10,9 @@ import numpy as np
 import pytest
 from builtin_interfaces.msg import Time
 from geometry_msgs.msg import Twist, TwistStamped, Vector3
+from harness.network import private_network
+from harness.operator import LATCHED
+from harness.rig import PATIENT, Rig
 from heavy_bundles import slow_bundle
 from mcap.reader import make_reader
 from nav_msgs.msg import Odometry
@@ -17,7 +20,6 @@ from rcl_interfaces.srv import DescribeParameters, GetParameters
 from rclpy.expand_topic_name import expand_topic_name
 from rclpy.parameter import Parameter
 from reference_pages import TOPICS
-from ros_harness import LATCHED, PATIENT, Rig, private_network
 from rosgraph_msgs.msg import Clock
 from sensor_msgs.msg import Imu, JointState
 from std_msgs.msg import String
@@ -25,17 +27,17 @@ from std_msgs.msg import String
 from legbridge.control.modes import Action
 from legbridge.drivers.unitree import topics as unitree
 from legbridge.drivers.unitree.lowcmd import decode_lowcmd
-from legbridge.files.resources import shipped
-from legbridge.launching.processes import start_node, stop_node
+from legbridge.drivers.wire import cdr
+from legbridge.drivers.wire.definitions import ros_name
+from legbridge.drivers.wire.standard import encode_twist
+from legbridge.files import shipped
 from legbridge.robot import Robot
+from legbridge.ros.launching.processes import start_node, stop_node
 from legbridge.ros.messages import message_type
 from legbridge.ros.node import Node
-from legbridge.ros.topics import Topic
 from legbridge.sim.parameters import SimParameters
 from legbridge.sim.simulated_robot import SimulatedRobot
-from legbridge.wire import cdr
-from legbridge.wire.definitions import ros_name
-from legbridge.wire.standard import encode_twist
+from legbridge.topics import Topic
 
 pytestmark = pytest.mark.dds
 
@@ -280,7 +282,7 @@ def test_a_passive_recording_has_the_true_arrival_of_what_others_write(rig, tmp_
 
 def test_the_browser_view_can_stop_the_robot(rig):
     pytest.importorskip("viser")
-    from legbridge.ros.page import Page
+    from legbridge.sim.view_operator import Page
 
     rig.operator.stand()
     node = Node("page", rig.operator.context, namespace="a")

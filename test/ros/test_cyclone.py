@@ -12,15 +12,11 @@ from cyclonedds.domain import DomainParticipant
 from cyclonedds.pub import DataWriter
 from cyclonedds.sub import DataReader
 from cyclonedds.topic import Topic
+from harness.network import private_network
+from harness.operator import Operator
+from harness.rig import PATIENT
+from harness.shell import descendants, is_running, legbridge
 from nav_msgs.msg import Odometry
-from ros_harness import (
-    PATIENT,
-    Operator,
-    descendants,
-    is_running,
-    legbridge,
-    private_network,
-)
 
 from legbridge.ros.node import ros_context
 

@@ -5,18 +5,21 @@ import time
 
 import numpy as np
 import pytest
+from harness.cable import is_damping, remote, tilted
+from harness.network import private_network
+from harness.rig import Rig
+from harness.shell import Terminal
 from mcap.reader import make_reader
 from rcl_interfaces.srv import GetParameters
 from rclpy.qos import DurabilityPolicy, QoSProfile
-from ros_harness import Rig, Terminal, is_damping, private_network, remote, tilted
 from sensor_msgs.msg import Joy
 from std_srvs.srv import Trigger
 
 from legbridge import Policy
-from legbridge.drivers.unitree.api import decode_request
+from legbridge.analysis.logs.read import load
 from legbridge.drivers.unitree.lowcmd import decode_lowcmd
-from legbridge.logs.read import load
-from legbridge.wire.standard import decode_string
+from legbridge.drivers.unitree.services import decode_request
+from legbridge.drivers.wire.standard import decode_string
 
 pytestmark = pytest.mark.dds
 

@@ -5,17 +5,20 @@ import subprocess
 
 import pytest
 from geometry_msgs.msg import Twist
+from harness.network import private_network
+from harness.operator import LATCHED
+from harness.rig import PATIENT, Rig
+from harness.shell import legbridge
 from rcl_interfaces.srv import GetParameters
-from ros_harness import LATCHED, PATIENT, Rig, legbridge, private_network
 from std_msgs.msg import String
 
-from legbridge.control.driver_parameters import JointStateParameters
+from legbridge.control.parameters import JointStateParameters
 from legbridge.drivers.joint_state import commands
 from legbridge.drivers.unitree import topics as unitree
-from legbridge.files.resources import shipped
-from legbridge.launching.processes import start_node
+from legbridge.files import shipped
+from legbridge.ros.launching.processes import start_node
 from legbridge.ros.messages import message_type
-from legbridge.wire.topics import JOY
+from legbridge.topics import JOY
 
 pytestmark = pytest.mark.dds
 HARDWARE = {

@@ -4,7 +4,8 @@ import signal
 
 import pytest
 import rclpy.node
-from ros_harness import PATIENT, Rig, private_network
+from harness.network import private_network
+from harness.rig import PATIENT, Rig
 from std_msgs.msg import Float64MultiArray
 from std_srvs.srv import Trigger
 

@@ -5,16 +5,11 @@ import re
 import signal
 
 import pytest
+from harness.network import private_network
+from harness.operator import Operator
+from harness.rig import HAS_ROS2_LAUNCH, PATIENT
+from harness.shell import as_from_a_shell, descendants, is_running
 from rcl_interfaces.srv import GetParameters
-from ros_harness import (
-    HAS_ROS2_LAUNCH,
-    PATIENT,
-    Operator,
-    as_from_a_shell,
-    descendants,
-    is_running,
-    private_network,
-)
 
 from legbridge.ros.node import ros_context
 

@@ -6,16 +6,10 @@ import time
 
 import pytest
 from cyclone_robot import CycloneGo2
-from ros_harness import (
-    LAUNCHERS,
-    PATIENT,
-    Rig,
-    Terminal,
-    is_damping,
-    is_running,
-    private_network,
-    remote,
-)
+from harness.cable import is_damping, remote
+from harness.network import private_network
+from harness.rig import LAUNCHERS, PATIENT, Rig
+from harness.shell import Terminal, is_running
 
 pytestmark = pytest.mark.dds
 DURATION = 4.5  # s of the watchdog's damping: longer than a launcher's own delay

@@ -2,10 +2,10 @@ import importlib.util
 
 import pytest
 
+from legbridge.drivers.wire import cdr
 from legbridge.errors import LegbridgeError
 from legbridge.ros import messages
 from legbridge.ros.messages import message_type
-from legbridge.wire import cdr
 
 generated = importlib.util.find_spec("unitree_go") is not None
 

@@ -10,11 +10,14 @@ import numpy as np
 import pytest
 from bundles import with_terms
 from geometry_msgs.msg import Twist, Vector3
+from harness.cable import remote
+from harness.network import private_network
+from harness.operator import AT_REST, LATCHED
+from harness.rig import PATIENT, Rig
 from large_maps import publishing_large_maps
 from mcap.reader import make_reader
 from nav_msgs.msg import Odometry
 from rcl_interfaces.srv import GetParameters
-from ros_harness import AT_REST, LATCHED, PATIENT, Rig, private_network, remote
 from sensor_msgs.msg import BatteryState
 from shared_data import SHARED, needs_shared
 from std_msgs.msg import Float32MultiArray, Float64, String

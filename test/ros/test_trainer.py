@@ -3,15 +3,17 @@ import signal
 
 import pytest
 from diagnostic_msgs.msg import DiagnosticArray
-from ros_harness import LATCHED, Operator, is_running, private_network
+from harness.network import private_network
+from harness.operator import LATCHED, Operator
+from harness.shell import is_running
 from std_msgs.msg import String
 from std_srvs.srv import Trigger
 from training import TINY_WORDS
 
 from legbridge import Policy
-from legbridge.launching.processes import start_node, stop_node
+from legbridge.ros.launching.processes import start_node, stop_node
 from legbridge.ros.node import ros_context
-from legbridge.ros.trainer import Trainer
+from legbridge.train.node import Trainer
 from legbridge.train.settings import load_settings
 
 pytestmark = pytest.mark.dds

@@ -5,12 +5,11 @@ import pytest
 from bench import GO2
 from shared_data import SHARED, needs_shared
 
-from legbridge.config.parameters import updated
-from legbridge.drivers.unitree.api import Request, decode_response, encode_request
 from legbridge.drivers.unitree.lowcmd import decode_lowcmd, encode_lowcmd
-from legbridge.drivers.unitree.lowstate import LowState
-from legbridge.drivers.unitree.remote import Remote
+from legbridge.drivers.unitree.lowstate import LowState, Remote
+from legbridge.drivers.unitree.services import Request, decode_response, encode_request
 from legbridge.errors import InputError
+from legbridge.parameters import updated
 from legbridge.robot import GRAVITY, Robot
 from legbridge.rotations import gravity_direction
 from legbridge.sim.parameters import SimParameters

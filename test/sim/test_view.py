@@ -5,8 +5,8 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from legbridge.config.parameters import updated
 from legbridge.control.modes import Action
+from legbridge.parameters import updated
 from legbridge.robot import Robot
 from legbridge.robot.appearance import shapes
 from legbridge.sim.parameters import SimParameters

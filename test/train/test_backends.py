@@ -12,7 +12,7 @@ from legbridge.train.probe import explain, probe_gpu
 no_gpu = pytest.mark.skipif(torch.cuda.is_available(), reason="this machine has a GPU")
 
 
-def test_warp_and_mjbatch_give_the_same_steps_with_the_shipped_solver():
+def test_warp_and_mujoco_give_the_same_steps_with_the_shipped_solver():
     """A solver that is cut short drifts, so each step starts from the same state."""
     changes = {
         "episode__slope_share": 0.4,
@@ -20,7 +20,7 @@ def test_warp_and_mjbatch_give_the_same_steps_with_the_shipped_solver():
         "episode__duration": 0.3,
     }
     environments = [
-        tiny_environment(backend, **changes) for backend in ("mjbatch", "warp")
+        tiny_environment(backend, **changes) for backend in ("mujoco", "warp")
     ]
     for environment in environments:
         environment.reset()
@@ -38,7 +38,9 @@ def test_warp_and_mjbatch_give_the_same_steps_with_the_shipped_solver():
         assert (cpu.percept.observation - warp.percept.observation).abs().mean() < 0.01
         # A foot at the threshold of contact makes one robot's reward jump.
         assert (cpu.reward - warp.reward).abs().median() < 0.01
-        loaded += environments[1]._truth().contact.sum()
+        loaded += (
+            environments[1].truth.read(environments[1].commands.command).contact.sum()
+        )
     assert loaded > 100
 
 
@@ -58,7 +60,7 @@ def test_the_probe_runs_real_kernels():
 @no_gpu
 def test_auto_says_why_it_takes_the_cpu(caplog):
     hardware = choose_hardware(tiny_settings(device="auto"))
-    assert (hardware.device.type, hardware.backend) == ("cpu", "mjbatch")
+    assert (hardware.device.type, hardware.backend) == ("cpu", "mujoco")
     assert (
         "Training on the CPU, because" in caplog.text and "Traceback" not in caplog.text
     )

@@ -7,15 +7,15 @@ from walks import planar_error, velocities, walk
 from legbridge import Estimator, Policy, Robot
 from legbridge.cli.main import main
 from legbridge.errors import InputError
-from legbridge.estimation.sampler import Sampler
+from legbridge.estimation.graph import Sampler
 from legbridge.robot import GRAVITY
 from legbridge.robot.kinematics import ground_forces
 from legbridge.rotations import rotation_matrix
 from legbridge.train.estimator import rollout
+from legbridge.train.estimator.dataset import random_robot
 from legbridge.train.estimator.file import export_network, load_network
 from legbridge.train.estimator.instant import InstantReader, RobotTensors, make_sample
 from legbridge.train.estimator.network import EstimatorNetwork
-from legbridge.train.estimator.robots import random_robot
 from legbridge.train.estimator.streams import thin
 from legbridge.train.estimator.world import World
 

@@ -9,14 +9,14 @@ from walks import walk
 
 from legbridge import Robot
 from legbridge.errors import InputError
-from legbridge.estimation.sampler import Sampler as StateSampler
+from legbridge.estimation.graph import Sampler as StateSampler
 from legbridge.train.estimator.batched import DeviceEstimators, ThreadedEstimators
 from legbridge.train.policy.networks import Actor
+from legbridge.train.task.commands import Pushes
 from legbridge.train.task.curriculum import LEVELS, STATISTICS, raised
-from legbridge.train.task.layout import Layout, actor_layout
-from legbridge.train.task.pushes import Pushes
+from legbridge.train.task.layout import ObservationLayout, actor_layout
 from legbridge.train.task.sampler import Sampler
-from legbridge.train.vector_env import Go2VectorEnv, QuadrupedVectorEnv
+from legbridge.train.vector_env import QuadrupedVectorEnv
 
 OBSERVED = actor_layout(tiny_settings(), GO2)
 STILL = {
@@ -45,7 +45,7 @@ def test_a_slope_tilts_gravity_and_the_reported_orientation_alike():
     environment = tiny_environment(**STILL | {"episode__slope_share": 1})
     environment.reset()
     hold(environment, 5)
-    truth = environment._truth()
+    truth = environment.truth.read(environment.commands.command)
     assert (truth.gravity + truth.floor_normal).norm(dim=-1).min() > 0.08
     for quaternion, gravity in zip(
         truth.quaternion.double().numpy(), truth.gravity.numpy()
@@ -92,9 +92,9 @@ def test_a_delay_holds_targets_back_by_that_long():
     seen = []
     for _ in range(3):
         environment.step(torch.ones(8, 12))
-        seen.append(
-            float(environment.physics.data("ctrl")[0, 1] - GO2.standing_pose[1])
-        )
+        kp = -environment.physics.model("actuator_biasprm")[0, 1, 1]
+        target = environment.physics.data("ctrl")[0, 1] / kp
+        seen.append(float(target - GO2.standing_pose[1]))
     assert seen == pytest.approx([0, 0, 0.25], abs=1e-5)
 
 
@@ -108,7 +108,7 @@ def test_a_fast_motor_loses_driving_torque_and_keeps_braking_torque():
 
 
 @pytest.mark.parametrize(
-    ("backend", "value"), [("mjbatch", np.nan), ("mjbatch", 1e9), ("warp", np.nan)]
+    ("backend", "value"), [("mujoco", np.nan), ("mujoco", 1e9), ("warp", np.nan)]
 )
 def test_a_diverged_robot_is_reset_and_counted_and_spoils_nothing(
     backend, value, tmp_path, monkeypatch
@@ -132,7 +132,7 @@ def test_the_mirror_image_of_an_action_has_the_mirror_image_of_its_effect():
     model = environment.model
     model.actuator_gainprm[:, 0], model.actuator_biasprm[:, 1:3] = 30, (-30, -1)
     action, results = np.random.default_rng(0).uniform(-0.3, 0.3, 12), []
-    for offset in (action, action @ Layout(["last_action"], GO2).mirror):
+    for offset in (action, action @ ObservationLayout(["last_action"], GO2).mirror):
         data = mujoco.MjData(model)
         data.qpos[2], data.qpos[7:], data.ctrl = (
             1,
@@ -141,7 +141,9 @@ def test_the_mirror_image_of_an_action_has_the_mirror_image_of_its_effect():
         )
         mujoco.mj_step(model, data, 10)
         results.append(np.concatenate([data.qvel[:6], data.qpos[7:]]))
-    layout = Layout(["base_velocity", "angular_velocity", "joint_position"], GO2)
+    layout = ObservationLayout(
+        ["base_velocity", "angular_velocity", "joint_position"], GO2
+    )
     assert results[0] @ layout.mirror == pytest.approx(results[1], abs=5e-3)
     assert np.abs(results[0] - results[1]).max() > 0.1
 
@@ -157,7 +159,7 @@ def trained_looking_network():
 def test_the_actor_is_symmetric_whatever_its_weights():
     network, observation = trained_looking_network(), torch.randn(5, 50)
     seen = torch.tensor(OBSERVED.mirror).float()
-    done = torch.tensor(Layout(["last_action"], GO2).mirror).float()
+    done = torch.tensor(ObservationLayout(["last_action"], GO2).mirror).float()
     mirrored = network(observation @ seen)
     assert torch.allclose(mirrored, network(observation) @ done, atol=1e-4)
 
@@ -250,7 +252,7 @@ def test_a_reversed_range_is_refused():
 
 
 def test_the_gymnasium_environment_is_seeded_and_reports_final_observations():
-    environment = Go2VectorEnv(
+    environment = QuadrupedVectorEnv(
         3, overrides={"device": "cpu", "threads": 1, "episode.duration": 0.1}
     )
     runs = []
@@ -294,14 +296,17 @@ def test_the_task_grows_with_the_robot():
     environment = tiny_environment(robot="b2", **STILL)
     environment.reset()
     assert not hold(environment, 40).fell.any()
-    assert environment._truth().height.mean() > 0.7 * b2.standing_height
+    assert (
+        environment.truth.read(environment.commands.command).height.mean()
+        > 0.7 * b2.standing_height
+    )
 
 
 def test_getting_up_starts_on_the_floor_and_mostly_not_upright():
     environment = tiny_environment(task="get-up", num_envs=16)
     environment.reset()
     assert not hold(environment, 1).fell.any()
-    truth = environment._truth()
+    truth = environment.truth.read(environment.commands.command)
     assert (truth.floor_normal[:, 2] < 0.5).float().mean() > 0.6
     assert environment.physics.data("qpos")[:, 2].median() < 0.15
 

@@ -7,13 +7,12 @@ from __future__ import annotations
 
 import numpy as np
 
-from legbridge.control.driver_parameters import JointStateParameters
+from legbridge.control.parameters import JointStateParameters
 from legbridge.drivers.joint_state.readings import IMU, JOINT_STATE
+from legbridge.drivers.wire import cdr
 from legbridge.errors import InputError
-from legbridge.policy.fields import joint_names
 from legbridge.robot import Robot
-from legbridge.wire import cdr
-from legbridge.wire.topics import Topic
+from legbridge.topics import Topic
 
 KIND = "std_msgs/Float64MultiArray"
 INTERFACES = {
@@ -60,7 +59,7 @@ def command_topics(parameters: JointStateParameters) -> dict[str, Topic]:
 def command_order(robot: Robot, parameters: JointStateParameters) -> np.ndarray:
     """The motor index of each value in a message."""
     given = [name for name in parameters.command_joints if name] or robot.joint_names
-    names = joint_names("joint_state.command_joints", given, robot)
+    names = robot.all_joints(given, "joint_state.command_joints")
     return np.array(robot.joint_indices(names))
 
 

@@ -8,18 +8,17 @@ from typing import Iterator, Sequence
 
 import numpy as np
 
-from legbridge.control.bridge_parameters import BridgeParameters
-from legbridge.control.driver import DAMPING_LAG, ControllerJoints, Driver
+from legbridge.control.driver import DAMPING_LAG, ControllerJoints, Driver, OwnMessages
 from legbridge.control.handover import Handover, HandoverError, TakeoverParameters
+from legbridge.control.parameters import BridgeParameters
 from legbridge.control.wiring import Nudge
 from legbridge.drivers.joint_state import commands
 from legbridge.drivers.joint_state.readings import JointStateReader
-from legbridge.drivers.own_messages import OwnMessages
 from legbridge.drivers.timing import LagMeter, Liveness, RobotClock
+from legbridge.errors import MalformedMessage
 from legbridge.robot import Robot
 from legbridge.state import Health, MotorCommand, Reading, RobotState
-from legbridge.wire.cdr import MalformedMessage
-from legbridge.wire.topics import Message
+from legbridge.topics import Message
 
 _REORDERING = 0.1  # s; a longer step back is a restart of the hardware's clock
 _LONGEST_STEP = 10.0  # s; a longer one is a clock being set

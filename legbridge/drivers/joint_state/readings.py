@@ -8,13 +8,13 @@ from typing import Any, Callable, NamedTuple
 
 import numpy as np
 
+from legbridge.drivers.wire import cdr
+from legbridge.drivers.wire.cdr import Field
+from legbridge.drivers.wire.standard import read_stamp
+from legbridge.errors import MalformedMessage
 from legbridge.robot import Robot
 from legbridge.rotations import quaternion_product, rotation_matrix
 from legbridge.state import RobotState
-from legbridge.wire import cdr
-from legbridge.wire.cdr import MalformedMessage
-from legbridge.wire.layout import Field
-from legbridge.wire.standard import read_stamp
 
 JOINT_STATE = "sensor_msgs/JointState"
 IMU = "sensor_msgs/Imu"

@@ -12,8 +12,8 @@ from typing import Iterator
 
 import numpy as np
 
-from legbridge.wire.definitions import DEFINITIONS, PRIMITIVES
-from legbridge.wire.layout import Layout
+from legbridge.drivers.wire.cdr import CdrLayout
+from legbridge.drivers.wire.definitions import DEFINITIONS, PRIMITIVES
 
 _MIRRORED = bytes(int(f"{byte:08b}"[::-1], 2) for byte in range(256))
 # The offset of a byte that is zero in every message: the first of the CDR header.
@@ -43,7 +43,7 @@ def _lay_out(kind: str, offsets: Iterator[int], sources: list[int]) -> None:
 class Checksum:
     """The CRC of a fixed-size message whose last field is ``crc``."""
 
-    def __init__(self, layout: Layout) -> None:
+    def __init__(self, layout: CdrLayout) -> None:
         sources: list[int] = []
         offsets = sorted(offset for some in layout.offsets.values() for offset in some)
         _lay_out(layout.kind, iter(offsets), sources)

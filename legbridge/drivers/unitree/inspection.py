@@ -8,16 +8,17 @@ from typing import Sequence
 
 from legbridge.control.driver import Exchange
 from legbridge.drivers.unitree import services, topics
-from legbridge.drivers.unitree.api import (
+from legbridge.drivers.unitree.lowstate import LowState
+from legbridge.drivers.unitree.services import (
     Request,
     Response,
     decode_response,
     encode_request,
+    mode_name,
+    parsed,
 )
-from legbridge.drivers.unitree.calls import mode_name, parsed
-from legbridge.drivers.unitree.lowstate import LowState
+from legbridge.errors import MalformedMessage
 from legbridge.events import Finding, Level
-from legbridge.wire.cdr import MalformedMessage
 
 
 def checksums(messages: Sequence[bytes]) -> Finding:

@@ -8,11 +8,11 @@ from typing import NamedTuple
 import numpy as np
 
 from legbridge.drivers.unitree.crc import Checksum
+from legbridge.drivers.wire.cdr import CdrLayout
 from legbridge.state import MotorCommand
-from legbridge.wire.layout import Layout
 
 # As the built-in controller sends it: twenty slots on, and zeros in the spare eight.
-LAYOUT = Layout(
+LAYOUT = CdrLayout(
     "unitree_go/LowCmd",
     {"head": b"\xfe\xef", "level_flag": 0xFF, "motor_cmd": [{"mode": 1}] * 20},
 )

@@ -10,12 +10,11 @@ from typing import NamedTuple
 import numpy as np
 
 from legbridge.drivers.unitree.crc import Checksum
-from legbridge.drivers.unitree.remote import Remote, decode_remote, encode_remote
+from legbridge.drivers.wire.cdr import CdrLayout, Field
 from legbridge.rotations import gravity_direction, heading
 from legbridge.state import RobotState
-from legbridge.wire.layout import Field, Layout
 
-LAYOUT = Layout(
+LAYOUT = CdrLayout(
     "unitree_go/LowState",
     {
         "head": b"\xfe\xef",
@@ -37,6 +36,14 @@ _TICK_OFFSET = LAYOUT.offsets["tick"][0]
 _REMOTE = slice(
     LAYOUT.offsets["wireless_remote"][0], LAYOUT.offsets["wireless_remote"][-1] + 1
 )
+
+BUTTONS = (
+    "R1", "L1", "Start", "Select", "R2", "L2", "F1", "F2",
+    "A", "B", "X", "Y", "Up", "Right", "Down", "Left",
+)  # fmt: skip
+"""In the order of their bits."""
+_PACKET = struct.Struct("<2sH3f4xf16x")  # header, buttons, lx, rx, ry, ly
+_HEADER = b"\x55\x51"  # as seen on a G1; unconfirmed for the Go2, so never demanded
 
 
 class Report(NamedTuple):
@@ -147,3 +154,30 @@ def _background(report: Report, remote: Remote | None) -> bytes:
         field.write(buffer, values)
     buffer[_REMOTE] = encode_remote(remote)
     return bytes(buffer)
+
+
+class Remote(NamedTuple):
+    """Sticks run from -1 to 1, with right and up positive. They are not checked."""
+
+    buttons: frozenset[str] = frozenset()
+    lx: float = 0.0
+    ly: float = 0.0
+    rx: float = 0.0
+    ry: float = 0.0
+
+
+@lru_cache(maxsize=1)  # the remote reports far less often than the robot
+def decode_remote(packet: bytes) -> Remote | None:
+    """None when no remote is connected, which the robot shows as forty zeros."""
+    if not any(packet):
+        return None
+    _, bits, lx, rx, ry, ly = _PACKET.unpack(packet)
+    buttons = frozenset(name for bit, name in enumerate(BUTTONS) if bits >> bit & 1)
+    return Remote(buttons, lx, ly, rx, ry)
+
+
+def encode_remote(remote: Remote | None) -> bytes:
+    if remote is None:
+        return bytes(_PACKET.size)
+    bits = sum(1 << BUTTONS.index(name) for name in remote.buttons)
+    return _PACKET.pack(_HEADER, bits, remote.lx, remote.rx, remote.ry, remote.ly)

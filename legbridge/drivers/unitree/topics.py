@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from legbridge.drivers.unitree.services import SERVICES
-from legbridge.wire.topics import Topic
+from legbridge.topics import Topic
 
 LOWSTATE = Topic(
     "lowstate", "unitree_go/LowState", "Joints, IMU, health and remote.", 16, lossy=True

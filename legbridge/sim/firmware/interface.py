@@ -10,7 +10,7 @@ import numpy as np
 from legbridge.sim.faults import FaultParameters
 from legbridge.sim.plant import Plant
 from legbridge.state import MotorCommand, RobotState
-from legbridge.wire.topics import Message, Topic
+from legbridge.topics import Message, Topic
 
 
 class Drive(NamedTuple):

@@ -10,6 +10,9 @@ import numpy as np
 
 from legbridge.control.limits import pd_torque
 from legbridge.drivers.joint_state import commands
+from legbridge.drivers.wire import cdr
+from legbridge.drivers.wire.standard import ImuEncoder, JointStateEncoder
+from legbridge.errors import MalformedMessage
 from legbridge.robot import Robot
 from legbridge.rotations import quaternion_product, rotation_matrix
 from legbridge.sim.faults import FaultParameters
@@ -17,10 +20,7 @@ from legbridge.sim.firmware.interface import Drive, Firmware
 from legbridge.sim.parameters import SimParameters
 from legbridge.sim.plant import Plant
 from legbridge.state import MotorCommand, RobotState
-from legbridge.wire import cdr
-from legbridge.wire.cdr import MalformedMessage
-from legbridge.wire.standard import ImuEncoder, JointStateEncoder
-from legbridge.wire.topics import JOY, Message
+from legbridge.topics import JOY, Message
 
 _BOOT_TIME = 1.0  # s; a stamp of zero would mean that there is none
 _JOY_PERIOD = 0.05  # s, at which joy_node repeats itself

@@ -8,9 +8,8 @@ from typing import Callable, Tuple
 import onnx
 import torch
 
-from legbridge.estimation.loading import Estimator, estimator_path
-from legbridge.inference.model import open_session
-from legbridge.inference.model_file import load_model
+from legbridge.estimation.estimator import Estimator, estimator_path
+from legbridge.policy.onnx_model import load_model, open_session
 from legbridge.robot import Robot
 from legbridge.train.estimator.file import load_network
 from legbridge.train.estimator.instant import RobotTensors
@@ -62,6 +61,6 @@ class ThreadedEstimators:
 def create_estimators(
     path: str, robot: Robot, hardware: Hardware
 ) -> DeviceEstimators | ThreadedEstimators:
-    if hardware.backend == "mjbatch":
+    if hardware.backend == "mujoco":
         return ThreadedEstimators(path, robot, hardware.threads)
     return DeviceEstimators(path, robot, hardware.device)

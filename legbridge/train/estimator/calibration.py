@@ -10,13 +10,12 @@ from typing import NamedTuple, Sequence
 import numpy as np
 import torch
 
+from legbridge.analysis.logs.align import align
+from legbridge.analysis.logs.samples import Samples
+from legbridge.analysis.logs.scores import score
 from legbridge.errors import InputError
-from legbridge.estimation.learned import LearnedEstimator
+from legbridge.estimation.estimator import Estimator
 from legbridge.estimation.leg_filter import LONGEST_INTERVAL
-from legbridge.estimation.loading import Estimator
-from legbridge.logs.align import align
-from legbridge.logs.samples import Samples
-from legbridge.logs.scores import score
 from legbridge.robot import Robot
 from legbridge.train.estimator.file import export_network, load_network
 from legbridge.train.estimator.fitting import WINDOW, Windows, descend, losses
@@ -57,7 +56,7 @@ class Calibration(NamedTuple):
 class _Run:
     """One recording, with its reference, split into rows to fit and rows held back."""
 
-    def __init__(self, samples: Samples, estimator: LearnedEstimator) -> None:
+    def __init__(self, samples: Samples, estimator: Estimator) -> None:
         self.samples = samples.take(np.diff(samples.time, prepend=-np.inf) > 0)
         self.before, std = self.estimates(estimator)
         try:
@@ -76,7 +75,7 @@ class _Run:
         self.held = is_scored & is_held
         self.walking = np.linalg.norm(self.truth, axis=1) >= _WALKING
 
-    def estimates(self, estimator: LearnedEstimator) -> np.ndarray:
+    def estimates(self, estimator: Estimator) -> np.ndarray:
         """Velocities and their standard deviations, shape (2, n, 3)."""
         estimator.reset()
         estimates = map(estimator.update, self.samples.states())
@@ -125,7 +124,7 @@ def calibrate(logs: Sequence[Samples], start: str | Path | None = None) -> Calib
     for samples in logs[1:]:
         robot.require_same_legs(samples.robot, samples.path)
     estimator = Estimator.load(start, robot)
-    if estimator.format_version == 1 and any(one.tau is None for one in logs):
+    if estimator.needs_torques and any(one.tau is None for one in logs):
         raise InputError(
             f"{start or 'the estimator'}: needs torques, which a recording lacks; "
             "start from an estimator file that also works without them"
@@ -153,7 +152,7 @@ def calibrate(logs: Sequence[Samples], start: str | Path | None = None) -> Calib
 
 
 def _judged(content: bytes, runs: Sequence[_Run]) -> Calibration:
-    adapted = LearnedEstimator(content)
+    adapted = Estimator(content)
     truth = np.vstack([run.truth[run.held] for run in runs])
     before = np.vstack([run.before[run.held] for run in runs])
     after = np.vstack([run.estimates(adapted)[0][run.held] for run in runs])

@@ -9,9 +9,12 @@ import numpy as np
 import torch
 
 from legbridge.errors import InputError
-from legbridge.estimation.learned import FORMAT_VERSION, LearnedEstimator
-from legbridge.estimation.loading import estimator_path
-from legbridge.inference.model_file import describe_model, load_model
+from legbridge.estimation.estimator import (
+    FORMAT_VERSION,
+    Estimator,
+    estimator_path,
+)
+from legbridge.policy.onnx_model import describe_model, load_model
 from legbridge.robot import GRAVITY, Robot
 from legbridge.train.estimator.instant import RobotTensors, make_sample
 from legbridge.train.estimator.judge import MISFIT_FEATURES
@@ -60,12 +63,10 @@ def load_network(path: str | Path | None = None) -> EstimatorNetwork:
 
 
 def _rebuild(content: bytes) -> EstimatorNetwork:
-    estimator = LearnedEstimator(content)
+    estimator = Estimator(content)
     elastic_joints = estimator.description.get("elastic_joints", False)
     try:
-        return network_from(
-            graph_weights(content), estimator.format_version, elastic_joints
-        )
+        return network_from(graph_weights(content), elastic_joints)
     except (KeyError, RuntimeError):
         raise InputError(
             "its network is not one of legbridge's; "
@@ -74,20 +75,24 @@ def _rebuild(content: bytes) -> EstimatorNetwork:
 
 
 def network_from(
-    weights: Mapping[str, torch.Tensor], format_version: int, elastic_joints: bool
+    weights: Mapping[str, torch.Tensor], elastic_joints: bool
 ) -> EstimatorNetwork:
-    weights = dict(weights)
-    if format_version == 1:
-        weights["misfit_share"] = torch.zeros(3)
-        for name in ("judge.first.weight", "judge.plain_trust.weight"):
-            weights[name] = _with_new_features(weights[name])
+    weights = _migrated(weights)
     network = EstimatorNetwork(len(weights["judge.first.weight"]), elastic_joints)
     network.load_state_dict({name: weights[name] for name in network.state_dict()})
     return network
 
 
-def _with_new_features(weight: torch.Tensor) -> torch.Tensor:
+def _migrated(weights: Mapping[str, torch.Tensor]) -> Mapping[str, torch.Tensor]:
     """Version 1 does not know whether there are torques, nor its own misfit."""
+    if "misfit_share" in weights:
+        return weights
+    layers = ("judge.first.weight", "judge.plain_trust.weight")
+    wider = {name: _with_new_features(weights[name]) for name in layers}
+    return {**weights, **wider, "misfit_share": torch.zeros(3)}
+
+
+def _with_new_features(weight: torch.Tensor) -> torch.Tensor:
     wider = torch.zeros(len(weight), weight.shape[1] + 4)
     is_old = torch.ones(wider.shape[1], dtype=torch.bool)
     is_old[TORQUE_CUE] = False

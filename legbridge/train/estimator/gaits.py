@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from typing import Sequence
+from typing import Callable, Sequence
 
 import numpy as np
 
-from legbridge.policy.loading import Policy
+from legbridge.policy.bundle import Policy
 from legbridge.robot import FORE, GRAVITY, LEFT, Robot
 from legbridge.state import RobotState
-from legbridge.train.estimator.scripts import SCRIPT_PERIOD, commands, held, smoothed
 from legbridge.train.estimator.world import log_uniform, sometimes
 
 # Where in the cycle each leg lifts, its share of the cycle on the ground, and how often
@@ -25,6 +24,8 @@ _SCRIPTED_RANGES = np.array([[-1.4, 1.8], [-0.7, 0.7], [-3.2, 3.2]])
 _STAIRS_RANGES = np.array([[0.45, 0.95], [-0.1, 0.1], [-0.15, 0.15]])
 _LYING_DEPTH = 0.06  # m of the feet below the hips, so that the trunk bears the weight
 _KNEE_LEVER = 0.028  # m^2, the square of a standing leg's
+
+SCRIPT_PERIOD = 0.02  # s
 
 
 class ScriptedGaits:
@@ -162,3 +163,35 @@ class PolicyGaits:
         ]
         noise = self._noise * self._rng.normal(size=q.shape)
         return targets + self._offset + noise, self.kp
+
+
+def held(
+    rng: np.random.Generator, steps: int, robots: int, draw: Callable[[int], np.ndarray]
+) -> np.ndarray:
+    """Values from `draw`, each held for 1 to 3 s, shape (steps, robots, ...)."""
+    durations = rng.uniform(1, 3, (2 + round(steps * SCRIPT_PERIOD), robots))
+    ends = np.cumsum(durations, 0) - rng.random(robots)
+    index = (np.arange(steps)[:, None, None] * SCRIPT_PERIOD > ends).sum(1)
+    return draw(ends.size)[index * robots + np.arange(robots)]
+
+
+def smoothed(values: np.ndarray, time_constant: np.ndarray | float) -> np.ndarray:
+    """A script through a first-order lag."""
+    result = values.astype(float)
+    gain = SCRIPT_PERIOD / (SCRIPT_PERIOD + time_constant)
+    for k in range(1, len(result)):
+        result[k] = result[k - 1] + gain * (result[k] - result[k - 1])
+    return result
+
+
+def commands(
+    rng: np.random.Generator, steps: int, robots: int, ranges: np.ndarray, rest: float
+) -> np.ndarray:
+    """Velocity commands within `ranges`, of which the share `rest` is zero."""
+
+    def draw(count: int) -> np.ndarray:
+        values = rng.uniform(ranges[:, 0], ranges[:, 1], (count, 3))
+        used_axes = rng.random((count, 3)) < [0.8, 0.5, 0.6]
+        return sometimes(rng, 1 - rest, values * used_axes)
+
+    return held(rng, steps, robots, draw)

@@ -6,10 +6,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from legbridge.policy.loading import Policy
+from legbridge.policy.bundle import Policy
 from legbridge.rotations import quaternion_product, rotation_matrix
-from legbridge.train.estimator.gaits import PolicyGaits, ScriptedGaits
-from legbridge.train.estimator.scripts import SCRIPT_PERIOD, held, smoothed
+from legbridge.train.estimator.gaits import (
+    SCRIPT_PERIOD,
+    PolicyGaits,
+    ScriptedGaits,
+    held,
+    smoothed,
+)
 from legbridge.train.estimator.world import PERIOD, World, sometimes
 
 DURATION = 12.0  # s
@@ -85,8 +90,15 @@ def simulate(
 ) -> list[Rollout]:
     """Each robot's record, under `policy` or scripted gaits. A fall ends it."""
     robot = world.robot
-    fields = ("qpos", "qvel", "ctrl", "xfrc_applied", "cfrc_ext", "sensordata")
-    qpos, qvel, ctrl, applied, forces, accel = map(world.batch.bind, fields)
+    fields = (
+        "qpos",
+        "qvel",
+        "actuator_force",
+        "xfrc_applied",
+        "cfrc_ext",
+        "sensordata",
+    )
+    qpos, qvel, tau, applied, forces, accel = map(world.batch.bind, fields)
     robots = len(qpos)
     steps = round(DURATION / PERIOD)
     per_script = round(SCRIPT_PERIOD / PERIOD)
@@ -103,6 +115,7 @@ def simulate(
     target = robot.standing_pose
     record = np.zeros((steps, robots, sum(_SIZES)), np.float32)
     lengths = np.full(robots, steps)
+    curve = (robot.torque_limit, robot.full_torque_speed, robot.speed_limit)
     world.batch.forward()
 
     for k in range(steps):
@@ -115,11 +128,11 @@ def simulate(
         velocity = (qvel[:, None, :3] @ turn)[:, 0]
         contacts = np.square(forces[:, world.calves, 3:]).sum(-1) > _BEARING**2
         lying = qpos[:, 2:3] < _LYING
-        row = [q, dq, ctrl, qpos[:, 3:7], gyro, accel, velocity, contacts, lying]
+        row = [q, dq, tau, qpos[:, 3:7], gyro, accel, velocity, contacts, lying]
         np.concatenate([*row, world.compliance], 1, out=record[k])
         if k % per_target == 0:
             level = quaternion_product(world.slope, qpos[:, 3:7])
-            states = (q, dq, ctrl, level, gyro, accel)
+            states = (q, dq, tau, level, gyro, accel)
             newest, kp = gaits.targets(k * PERIOD, states, velocity)
             fallen = (turn[:, 2, 2] < _UPRIGHT) | (bool(policy) & lying[:, 0])
             end = k + round(_AFTER_FALL / PERIOD)
@@ -127,8 +140,9 @@ def simulate(
         sent[k % len(sent)] = newest
         delayed = sent[(k - delays) % len(sent), np.arange(robots)]
         target = target + smoothing * (delayed - target)
-        torque = kp * (target - q) - gaits.kd * dq
-        ctrl[:] = np.clip(torque, -robot.torque_limit, robot.torque_limit)
+        world.servos.set_gains(kp, gaits.kd)
+        world.servos.drive(kp * target)
+        world.servos.limit(dq, *curve)
         applied[:, world.base] = handler.wrench(k // per_script, qpos, qvel, turn)
         world.batch.step(lengths > k)
 

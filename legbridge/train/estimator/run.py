@@ -15,9 +15,9 @@ from typing import Any
 import numpy as np
 import torch
 
-from legbridge.config.parameters import flatten
 from legbridge.errors import InputError, LegbridgeError
-from legbridge.files.atomic import write_atomically
+from legbridge.files import write_atomically
+from legbridge.parameters import flatten
 from legbridge.robot import Robot
 from legbridge.train.checkpoint import load_checkpoint, save_checkpoint
 from legbridge.train.estimator.dataset import Dataset
@@ -25,9 +25,8 @@ from legbridge.train.estimator.file import export_network, load_network, network
 from legbridge.train.estimator.fitting import Windows, descend, figures, losses
 from legbridge.train.estimator.network import EstimatorNetwork
 from legbridge.train.parameters import TrainParameters
-from legbridge.train.progress import Progress
+from legbridge.train.progress import Progress, SaveTimer, asked_to_stop, caught_signals
 from legbridge.train.run_folder import RunFolder
-from legbridge.train.signals import SaveTimer, asked_to_stop, caught_signals
 from legbridge.train.soap import Soap
 
 _log = logging.getLogger(__name__)
@@ -84,9 +83,9 @@ class _Run:
         torch.manual_seed(own.seed)
         is_fine_tuning = bool(self._robot or own.start_from)
         if checkpoint:
-            elastic_joints = checkpoint.get("elastic_joints", False)
-            version = checkpoint["format_version"]
-            self._network = network_from(checkpoint["network"], version, elastic_joints)
+            self._network = network_from(
+                checkpoint["network"], checkpoint["elastic_joints"]
+            )
             _log.info("Resuming at update %d.", self.updates)
         elif is_fine_tuning:
             self._network = load_network(own.start_from)
@@ -95,8 +94,7 @@ class _Run:
             self._network.misfit_share.fill_(_MISFIT_SHARE)
         self._dataset = Dataset(own, self._robot, self._network.reader)
         self._optimiser = Soap(self._network.judge.parameters(), own.learning_rate)
-        # The layers of version 1 are narrower, so their optimiser starts afresh.
-        if checkpoint and checkpoint["format_version"] > 1:
+        if checkpoint and checkpoint["optimiser"]:
             self._optimiser.load_state_dict(checkpoint["optimiser"])
         pace = _FINE_TUNING_RATE if is_fine_tuning else 1.0
         self._optimiser.param_groups[0]["peak"] = pace * own.learning_rate

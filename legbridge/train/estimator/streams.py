@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from scipy.signal import lfilter
 
-from legbridge.estimation.sampler import SAMPLE_INTERVAL, sample_is_due
+from legbridge.estimation.graph import SAMPLE_INTERVAL, sample_is_due
 from legbridge.robot import Robot
 from legbridge.rotations import rotation_matrix
 from legbridge.train.estimator.instant import (
@@ -106,7 +106,7 @@ def _stream(
     interval: float,
 ) -> np.ndarray:
     sensors = FaultySensors(rng, robot, len(truth.q), stride)
-    q, dq, tau = sensors.joints(truth)
+    q, dq, tau, *imu = sensors.read(truth)
     if rng.random() < _NO_TORQUE:
         tau = np.zeros_like(tau)
     joints = np.stack([q, dq, tau], 1).reshape(-1, 3, 4, 3)
@@ -117,7 +117,7 @@ def _stream(
         joints = joints[:, :, _OTHER_ORDERS[rng.integers(len(_OTHER_ORDERS))]]
     elif is_misdescribed:
         tensors = _with_other_legs(rng, robot)
-    readings = np.hstack([*sensors.imu(truth), joints.reshape(-1, 36)])
+    readings = np.hstack([*imu, joints.reshape(-1, 36)])
     rows, samples = thin(sensors.time, readings, interval)
 
     recent = np.ones(round(_AIRBORNE / PERIOD))

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-import mjbatch
 import mujoco
 import numpy as np
+from mujoco.batch import Batch
 
 from legbridge.robot import GRAVITY, LEGS, Robot
 from legbridge.rotations import quaternion_from_angles
+from legbridge.sim.motor_law import add_servo, batch_servos
 from legbridge.sim.robot_model import JOINTS, build_spec
 from legbridge.sim.terrain import Terrain, flights, stones
 
@@ -57,7 +58,8 @@ class World:
         self.on_stairs = on_stairs
         is_elastic = rng.random() < 0.65
         self.model = model = _build(robot, draw_terrain(rng, on_stairs), is_elastic)
-        self.batch = mjbatch.Batch(model, robots, threads)
+        self.batch = Batch(model, robots, threads)
+        self.servos = batch_servos(self.batch)
         self.q_index = np.array([model.joint(name).qposadr[0] for name in JOINTS])
         self.dq_index = np.array([model.joint(name).dofadr[0] for name in JOINTS])
         self.base = model.body("base").id
@@ -73,7 +75,7 @@ class World:
         angle = sometimes(rng, 0.2 * (not on_stairs), rng.uniform(0, 0.3, robots))
         self.slope = quaternion_from_angles(zeros, angle, zeros)
         self.gravity = GRAVITY * np.stack([np.sin(angle), zeros, -np.cos(angle)], -1)
-        self.batch.expand("gravity")[:] = self.gravity
+        self.batch.expand("opt.gravity")[:] = self.gravity
         self.batch.set_const()
 
         heading = rng.uniform(-1, 1, robots) * (0.3 if on_stairs else np.pi)
@@ -118,9 +120,9 @@ class World:
     def _vary_contacts(self, rng: np.random.Generator, robots: int) -> None:
         expand = self.batch.expand
         feet = [self.model.geom(leg).id for leg in LEGS]
-        expand("cone")[:] = rng.random(robots) < 0.8
-        expand("impratio")[:] = np.where(
-            expand("cone"), log_uniform(rng, 10, 150, robots), 1
+        expand("opt.cone")[:] = rng.random(robots) < 0.8
+        expand("opt.impratio")[:] = np.where(
+            expand("opt.cone"), log_uniform(rng, 10, 150, robots), 1
         )
         friction = sometimes(
             rng,
@@ -163,6 +165,9 @@ def _build(robot: Robot, terrain: Terrain, is_elastic: bool) -> mujoco.MjModel:
     spec.option.disableflags |= mujoco.mjtDisableBit.mjDSBL_ISLAND  # there is only one
     spec.option.iterations = 20
     spec.option.tolerance = 1e-6
+    for actuator, name in zip(list(spec.actuators), JOINTS):
+        spec.delete(actuator)
+        add_servo(spec, name, name)
     for name in JOINTS if is_elastic else ():
         joint = spec.joint(name)
         joint.parent.add_joint(

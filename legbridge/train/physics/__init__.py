@@ -1,1 +1,1 @@
-"""Many robots stepped at once, by mjbatch on CPUs and by MuJoCo Warp on GPUs."""
+"""Many robots stepped at once, by MuJoCo on CPUs and by MuJoCo Warp on GPUs."""

@@ -10,13 +10,11 @@ from typing import Any, Mapping
 import numpy as np
 import torch
 
-from legbridge.config.parameters import flatten
 from legbridge.errors import LegbridgeError
-from legbridge.inference.model import open_session
-from legbridge.inference.model_file import describe_model, load_model
-from legbridge.policy.bundle import FORMAT_VERSION, BundlePolicy
-from legbridge.policy.loading import Policy, policy_path
+from legbridge.parameters import flatten
+from legbridge.policy.bundle import FORMAT_VERSION, Policy, policy_path
 from legbridge.policy.network import ACTION, NEXT, OBSERVATION
+from legbridge.policy.onnx_model import describe_model, load_model, open_session
 from legbridge.robot import Robot
 from legbridge.sim.joints import PER_JOINT
 from legbridge.train.onnx_graphs import export_graph, graph_weights
@@ -69,7 +67,7 @@ def export_bundle(
             raise LegbridgeError(
                 "the exported graph does not match the trained network"
             )
-    BundlePolicy(content)  # as the robot will load it
+    Policy(content)  # as the robot will load it
     return content
 
 

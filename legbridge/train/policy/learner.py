@@ -19,7 +19,8 @@ from legbridge.train.policy.networks import Actor
 from legbridge.train.policy.optimisers import create_optimiser
 from legbridge.train.policy.teacher import Teacher
 from legbridge.train.task.curriculum import LEVELS, raised, summarise
-from legbridge.train.task.environment import Environment, Percept, Step
+from legbridge.train.task.environment import Environment, Step
+from legbridge.train.task.views import Percept
 
 _log = logging.getLogger(__name__)
 _NORMALISER_STEPS = 2_000_000  # after these the inputs' scales no longer shift

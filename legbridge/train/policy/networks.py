@@ -13,7 +13,7 @@ from legbridge.train.algebra import Constants
 from legbridge.train.parameters import TrainParameters
 from legbridge.train.task.gait import DIAGONAL, open_loop_trot, stepping
 from legbridge.train.task.layout import (
-    Layout,
+    ObservationLayout,
     actor_layout,
     critic_layout,
     is_symmetric,
@@ -64,7 +64,7 @@ class Actor(Constants):
         per_column = np.repeat([weights[name] for name in layout.names], sizes)
         self.keep(
             mirror_in=np.kron(np.eye(history), layout.mirror),
-            mirror_out=Layout(["last_action"], robot).mirror,
+            mirror_out=ObservationLayout(["last_action"], robot).mirror,
             weights=np.tile(per_column, history),
         )
         if options.trot:
@@ -92,7 +92,7 @@ class Actor(Constants):
                 )
 
     def _keep_trot(
-        self, settings: TrainParameters, robot: Robot, layout: Layout
+        self, settings: TrainParameters, robot: Robot, layout: ObservationLayout
     ) -> None:
         history = settings.observation.history
         trot = open_loop_trot(robot, settings.control)

@@ -12,19 +12,18 @@ from typing import Any, Mapping
 
 import torch
 
-from legbridge.config.parameters import flatten
 from legbridge.errors import InputError, LegbridgeError
-from legbridge.files.atomic import write_atomically
-from legbridge.policy.loading import Policy
+from legbridge.files import write_atomically
+from legbridge.parameters import flatten
+from legbridge.policy.bundle import Policy
 from legbridge.train.checkpoint import load_checkpoint, save_checkpoint
 from legbridge.train.hardware import Hardware, anyone, joined_hardware
 from legbridge.train.parameters import TrainParameters
 from legbridge.train.policy.export import describe_teacher, export_bundle, read_weights
 from legbridge.train.policy.learner import Learner
-from legbridge.train.progress import Progress
+from legbridge.train.progress import Progress, SaveTimer, asked_to_stop, caught_signals
 from legbridge.train.run_folder import RunFolder
 from legbridge.train.settings import BOUND_TO_WEIGHTS, check_length, chosen_robot
-from legbridge.train.signals import SaveTimer, asked_to_stop, caught_signals
 from legbridge.train.task.environment import Environment
 
 _log = logging.getLogger(__name__)

@@ -10,14 +10,12 @@ import onnx
 import torch
 from torch import Tensor
 
-from legbridge.inference.model import open_session
-from legbridge.inference.model_file import load_model
-from legbridge.policy.actions import ActionDecoder
-from legbridge.policy.bundle import named_defaults
-from legbridge.policy.loading import Policy, policy_path
-from legbridge.policy.network import ACTION, NEXT, OBSERVATION, Network
+from legbridge.policy.bundle import Policy, named_defaults, policy_path
+from legbridge.policy.network import ACTION, NEXT, OBSERVATION, ActionDecoder, Network
 from legbridge.policy.observations import ObservationBuilder, Signals
-from legbridge.train.task.environment import Environment, Percept
+from legbridge.policy.onnx_model import load_model, open_session
+from legbridge.train.task.environment import Environment
+from legbridge.train.task.views import Percept
 
 
 class Teacher:
@@ -62,7 +60,7 @@ class Teacher:
         environment = self._environment
         measured = percept.measured
         if self._scan_points is not None:
-            scan = environment.scan(self._scan_points)
+            scan = environment.truth.scan(self._scan_points)
             measured = dataclasses.replace(measured, scan=scan)
         arrays = {
             name: value.cpu().numpy()

@@ -7,7 +7,7 @@ import torch
 
 from legbridge.robot import FORE, GRAVITY, LEFT, Robot
 from legbridge.train.task.layout import OTHER_SIDE
-from legbridge.train.task.parameters import ControlParameters
+from legbridge.train.task_parameters import ControlParameters
 
 DIAGONAL = FORE * LEFT
 """Per leg: +1 if it swings while the gait phase's sine is positive, otherwise -1."""

@@ -12,7 +12,7 @@ from legbridge.policy.contract import Contract
 from legbridge.policy.terms import Grid, History, Term
 from legbridge.robot import Robot
 from legbridge.train.parameters import TrainParameters
-from legbridge.train.task.parameters import ObservationParameters, weighted_names
+from legbridge.train.task_parameters import ObservationParameters, weighted_names
 from legbridge.train.terms import OBSERVATION_TERMS
 
 OTHER_SIDE = [1, 0, 3, 2]
@@ -91,7 +91,7 @@ def _images(robot: Robot) -> dict[str, _Image]:
     }
 
 
-class Layout:
+class ObservationLayout:
     """A vector that is made of the terms `names`, in that order."""
 
     def __init__(self, names: Iterable[str], robot: Robot) -> None:
@@ -122,21 +122,21 @@ def observed_terms(settings: TrainParameters) -> dict[str, float]:
     return weights
 
 
-def actor_layout(settings: TrainParameters, robot: Robot) -> Layout:
+def actor_layout(settings: TrainParameters, robot: Robot) -> ObservationLayout:
     """One step of the observation."""
-    return Layout(
+    return ObservationLayout(
         (name for name in observed_terms(settings) if name in BUILT_IN), robot
     )
 
 
-def critic_layout(settings: TrainParameters, robot: Robot) -> Layout:
+def critic_layout(settings: TrainParameters, robot: Robot) -> ObservationLayout:
     observed = observed_terms(settings)
     names = list(ObservationParameters.terms)
     if "gait_phase" not in observed:
         names.remove("gait_phase")
     if settings.task == "stairs" or "height_scan" in observed:
         names.append("height_scan")
-    return Layout((*names, *PRIVILEGED), robot)
+    return ObservationLayout((*names, *PRIVILEGED), robot)
 
 
 def build_contract(settings: TrainParameters, robot: Robot) -> Contract:
@@ -167,7 +167,9 @@ def build_contract(settings: TrainParameters, robot: Robot) -> Contract:
     )
 
 
-def frame_contract(settings: TrainParameters, robot: Robot, layout: Layout) -> Contract:
+def frame_contract(
+    settings: TrainParameters, robot: Robot, layout: ObservationLayout
+) -> Contract:
     """A contract whose observation is one step of the built-in terms in `layout`."""
     return dataclasses.replace(
         build_contract(settings, robot),
@@ -176,7 +178,9 @@ def frame_contract(settings: TrainParameters, robot: Robot, layout: Layout) -> C
     )
 
 
-def _terms(layout: Layout, settings: TrainParameters, robot: Robot) -> tuple[Term, ...]:
+def _terms(
+    layout: ObservationLayout, settings: TrainParameters, robot: Robot
+) -> tuple[Term, ...]:
     options: dict[str, dict] = {
         "gait_phase": {"period": settings.control.gait_period},
         "height_scan": {"grid": scan_grid(robot)},

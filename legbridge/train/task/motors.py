@@ -8,9 +8,9 @@ import torch
 from torch import Tensor
 
 from legbridge.robot import Robot
-from legbridge.sim.motor_law import gear_play, torque_range
+from legbridge.sim.motor_law import Servos, gear_play
 from legbridge.train.parameters import TrainParameters
-from legbridge.train.physics.interface import Physics
+from legbridge.train.physics.engine import Physics
 from legbridge.train.task.sampler import Sampler, assign
 
 
@@ -27,19 +27,20 @@ class Motors:
         common_strength = draw.uniform(spread.motor_strength, 1)
         self.strength = common_strength * draw.uniform((0.96, 1.04), 12)
         self._kp = settings.control.kp * self.strength
-        self._kd = settings.control.kd * self.strength
-        physics.model("actuator_gainprm")[:, :, 0] = self._kp
-        physics.model("actuator_biasprm")[:, :, 1] = -self._kp
-        physics.model("actuator_biasprm")[:, :, 2] = -self._kd
-        self._control = physics.data("ctrl")
-        self._range = physics.model("actuator_forcerange")
+        self.servos = Servos(
+            physics.data("ctrl"),
+            physics.model("actuator_biasprm"),
+            physics.model("actuator_forcerange"),
+        )
+        self.servos.set_gains(self._kp, settings.control.kd * self.strength)
+
         speed = draw.uniform(spread.speed_scale, 1)
         self._curve = (
             draw.constant(robot.torque_limit) * self.strength,
             draw.constant(robot.full_torque_speed) * speed,
             draw.constant(robot.speed_limit) * speed,
         )
-        self._limit_torque(draw.zeros(12))
+        self.servos.limit(draw.zeros(12), *self._curve)
         self._backlash = draw.uniform(spread.backlash, 12)
 
         longest = max(spread.delay[1], spread.long_delay)
@@ -65,15 +66,9 @@ class Motors:
     def command(self, target: Tensor, dq: Tensor, torque: Tensor) -> None:
         self._targets.copy_(torch.cat([target[:, None], self._targets[:, :-1]], 1))
         delayed = (self._targets * self._weights).sum(1)
-        self._control.copy_(delayed - self.play(torque))
-        self._limit_torque(dq)
+        self.servos.drive(self._kp * (delayed - self.play(torque)))
+        self.servos.limit(dq, *self._curve)
 
-    def _limit_torque(self, dq: Tensor) -> None:
-        low, high = torque_range(dq, *self._curve)
-        self._range[:, :, 0] = low
-        self._range[:, :, 1] = high
-
-    def mean_torque(self, q: Tensor, dq: Tensor) -> Tensor:
-        """Over the last policy step, from its mean joint angles and speeds, N m."""
-        torque = self._kp * (self._control - q) - self._kd * dq
-        return torque.clamp(self._range[:, :, 0], self._range[:, :, 1])
+    def go_limp(self, q: Tensor) -> None:
+        """Ask for the present angles, which leaves little more than damping."""
+        self.servos.drive(self._kp * q)

@@ -13,9 +13,9 @@ from torch import Tensor
 from legbridge.errors import InputError, unknown_name
 from legbridge.robot import LEFT, Robot
 from legbridge.train.task.gait import DIAGONAL, stepping
-from legbridge.train.task.parameters import RewardParameters, weighted_names
 from legbridge.train.task.sampler import Sampler
 from legbridge.train.task.truth import Truth
+from legbridge.train.task_parameters import RewardParameters, weighted_names
 from legbridge.train.terms import REWARD_TERMS, reward_term
 
 _LIMIT_MARGIN = 0.12  # rad

@@ -9,52 +9,69 @@ from torch import Tensor
 
 from legbridge.policy.observations import Signals
 from legbridge.robot import GRAVITY, Robot
-from legbridge.rotations import quaternion_product
+from legbridge.rotations import rotation_matrix
+from legbridge.sim.sensor_model import (
+    ACCEL,
+    DQ,
+    GYRO,
+    SIZE,
+    TAU,
+    Q,
+    SensorModel,
+    by_sensor,
+    resolution,
+    small_turn,
+)
 from legbridge.train.estimator.batched import DeviceEstimators, ThreadedEstimators
 from legbridge.train.estimator.instant import make_sample
-from legbridge.train.task.parameters import RandomParameters
 from legbridge.train.task.sampler import Sampler, assign
 from legbridge.train.task.truth import Truth, in_base_frame
+from legbridge.train.task_parameters import RandomParameters
 
 
 class Sensors:
     """Encoders, torque estimates and the IMU, with their noise and their biases."""
 
-    def __init__(self, draw: Sampler, spread: RandomParameters) -> None:
+    def __init__(self, draw: Sampler, spread: RandomParameters, robot: Robot) -> None:
         self._draw = draw
-        self._spread = spread
-        self._encoder_offset = draw.zeros(12)
-        self._tilt = draw.zeros(3)
-        self._gyro_bias = draw.zeros(3)
-        self._accel_bias = draw.zeros(3)
+        self._largest_tilt = spread.imu_tilt
+        self._largest_bias = draw.constant(
+            by_sensor(
+                spread.encoder_offset, gyro=spread.gyro_bias, accel=spread.accel_bias
+            )
+        )
+        noise = by_sensor(
+            0,
+            spread.dq_noise,
+            spread.torque_noise,
+            spread.gyro_noise,
+            spread.accel_noise,
+        )
+        self.model = SensorModel(
+            draw.zeros(SIZE),
+            draw.constant(noise),
+            draw.constant(resolution(robot)),
+            small_turn(draw.zeros(3)),
+        )
 
     def reset(self, mask: Tensor) -> None:
         draw = self._draw
-        spread = self._spread
-        assign(self._encoder_offset, mask, draw.within(spread.encoder_offset, 12))
-        assign(self._tilt, mask, draw.within(spread.imu_tilt, 3))
-        assign(self._gyro_bias, mask, draw.within(spread.gyro_bias, 3))
-        assign(self._accel_bias, mask, draw.within(spread.accel_bias, 3))
+        assign(self.model.bias, mask, self._largest_bias * draw.within(1.0, SIZE))
+        assign(self.model.mount, mask, small_turn(draw.within(self._largest_tilt, 3)))
 
     def read(self, exact: Signals, play: Tensor) -> Signals:
         """`exact` as measured, but for the velocity. `play` is the encoders' lead."""
-        draw = self._draw
-        spread = self._spread
+        parts = [exact.q + play, exact.dq, exact.tau, exact.gyro, exact.accel]
+        x = self.model.read(torch.cat(parts, -1), self._draw.normal(1.0, SIZE))
         return dataclasses.replace(
             exact,
-            q=exact.q + self._encoder_offset + play,
-            dq=exact.dq + draw.normal(spread.dq_noise, 12),
-            tau=exact.tau + draw.normal(spread.torque_noise, 12),
-            gyro=exact.gyro + self._gyro_bias + draw.normal(spread.gyro_noise, 3),
-            accel=exact.accel + self._accel_bias + draw.normal(spread.accel_noise, 3),
-            # The tilt error is small enough for first-order forms.
-            gravity=exact.gravity - torch.linalg.cross(self._tilt, exact.gravity),
+            q=x[:, Q],
+            dq=x[:, DQ],
+            tau=x[:, TAU],
+            gyro=x[:, GYRO],
+            accel=x[:, ACCEL],
+            gravity=in_base_frame(exact.gravity, rotation_matrix(self.model.mount)),
         )
-
-    def orientation(self, quaternion: Tensor) -> Tensor:
-        """The true `quaternion` as the IMU reports it."""
-        error = torch.cat([self._draw.zeros(1) + 1, self._tilt / 2], -1)
-        return quaternion_product(quaternion, error)
 
 
 class VelocityEstimates:

@@ -9,7 +9,8 @@ from torch import Tensor
 
 from legbridge.robot import Robot
 from legbridge.rotations import quaternion_from_angles
-from legbridge.train.physics.interface import Physics
+from legbridge.train.physics.engine import Physics
+from legbridge.train.task.motors import Motors
 from legbridge.train.task.sampler import Sampler
 
 _CLEARANCE = 0.012  # m between a Go2's feet and the floor
@@ -37,7 +38,12 @@ class FallenStarts:
     """Every robot is dropped once, limp and any way up. Episodes begin as one lay."""
 
     def __init__(
-        self, draw: Sampler, robot: Robot, physics: Physics, period: float
+        self,
+        draw: Sampler,
+        robot: Robot,
+        physics: Physics,
+        motors: Motors,
+        period: float,
     ) -> None:
         self._draw = draw
         low = draw.constant(robot.q_min)
@@ -50,9 +56,8 @@ class FallenStarts:
         qpos[:, 2] = _DROP_HEIGHT * robot.standing_height
         qpos[:, 3:7] = quaternion_from_angles(roll, draw.within(0.4), draw.zeros())
         qpos[:, 7:] = (usual + spread * draw.normal(1.0, 12)).clamp(low, high)
-        targets = physics.data("ctrl")
         for _ in range(round(_SETTLING_TIME / period)):
-            targets.copy_(qpos[:, 7:])
+            motors.go_limp(qpos[:, 7:])
             physics.step()
         self._poses = qpos.clone()
         self._poses[:, :2] = 0

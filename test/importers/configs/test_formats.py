@@ -9,7 +9,7 @@ from shared_data import SHARED, needs_shared
 
 from legbridge import Policy, Robot
 from legbridge.errors import InputError
-from legbridge.importers.contract_yaml import contract_yaml
+from legbridge.importers.policies.contract_yaml import contract_yaml
 from legbridge.policy.terms import History, Term
 
 RANGES = ((-1, 2), (-0.4, 0.4), (-1, 1))
@@ -113,7 +113,7 @@ def test_a_released_contract_file_still_opens(import_with):
         ("kpp: 3\nkd: 1", "nearest valid name is 'kp'"),
         ("format_version: 3", "upgrade"),
         ("rate: 50\nperiod: 0.02", "both given"),
-        ("kp: 20\nkp: 30", "line 2: 'kp' is given twice"),
+        ("kp: 20\nkp: 30", "line 2: kp is set twice"),
         ("kp: [20, 30]", "kp must be 1 value, 3"),
         ("kp: 0,5", "kp must be a finite number"),
         ("kp: {hip: 20}", "no value for FL_thigh_joint"),

@@ -6,11 +6,11 @@ from onnx import TensorProto
 from onnx.helper import make_node
 
 from legbridge.errors import InputError
-from legbridge.importers.untrusted import LARGEST_WEIGHTS
-from legbridge.importers.weights.actor import Request
-from legbridge.importers.weights.source import Weights
-from legbridge.inference.model import open_session
+from legbridge.importers.policies.untrusted import LARGEST_WEIGHTS
+from legbridge.importers.policies.weights.actor import Request
+from legbridge.importers.policies.weights.source import Weights
 from legbridge.policy.network import Network
+from legbridge.policy.onnx_model import open_session
 
 INPUTS = np.random.default_rng(1).normal(size=(3, 1, 45))
 PRODUCT = make_node("MatMul", ["obs", "w"], ["y"])

@@ -11,7 +11,7 @@ import pytest
 import torch
 
 from legbridge.errors import InputError
-from legbridge.importers.untrusted import LARGEST_WEIGHTS
+from legbridge.importers.policies.untrusted import LARGEST_WEIGHTS
 
 SAMPLES = Path(__file__).parent / "checkpoints/others"
 ACTIONS = json.loads((SAMPLES / "actions.json").read_text())["actions"]

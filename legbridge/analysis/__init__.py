@@ -1,0 +1,1 @@
+"""From recordings and simulations: what happened, and whether a policy is fit."""

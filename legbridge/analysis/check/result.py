@@ -1,0 +1,79 @@
+"""What a check finds. These classes, field by field, are also its JSON."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+from legbridge.analysis.identification.gap import Gap
+from legbridge.events import Finding
+
+FORMAT_VERSION = 1
+
+
+@dataclass(frozen=True)
+class Origin:
+    """Where a measure was worst, in the episode that the report shows."""
+
+    time: float
+    """s."""
+    joint: str
+    """Empty for a measure of the whole robot."""
+
+
+@dataclass(frozen=True)
+class Margin:
+    """How far one axis can go. Levels are in SI units."""
+
+    survived: float
+    """The hardest level survived, or the nominal one."""
+    failed: float | None
+    """The next level, unless the hardest was survived."""
+    failure: str
+    required: float
+    real: float
+    real_ground: str
+
+
+@dataclass(frozen=True)
+class Combination:
+    conditions: str
+    failure: str
+    """Empty if it was survived."""
+
+
+@dataclass(frozen=True)
+class Result:
+    policy: str
+    policy_sha256: str
+    estimator_sha256: str
+    robot: str
+    purpose: str
+    """``walk`` or ``get-up``."""
+    model: str
+    """Empty for our own."""
+    seed: int
+    episodes: int
+    simulated_seconds: float
+    suspicion: str
+    """What to rule out before acting on the reasons, if anything."""
+    reasons: list[Finding]
+    """Against a go."""
+    cautions: list[Finding]
+    hardware_data: str
+    """In words, what went into the verdict."""
+    uses_hardware_data: bool
+    measures: dict[str, float]
+    origins: dict[str, Origin]
+    limits: dict[str, float]
+    gap: Gap | None
+    first_to_fail: str = ""
+    margins: dict[str, Margin] = field(default_factory=dict)
+    combinations: list[Combination] = field(default_factory=list)
+
+    @property
+    def verdict(self) -> str:
+        return "no-go" if self.reasons else "go"
+
+    @property
+    def failed_measures(self) -> list[str]:
+        return [reason.name for reason in self.reasons if reason.name in self.measures]

@@ -1,0 +1,1 @@
+"""Read recordings: ours, other people's bags, and tables."""

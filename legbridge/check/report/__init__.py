@@ -1,1 +1,0 @@
-"""A check's result as one HTML file that needs no network."""

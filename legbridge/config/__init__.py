@@ -1,1 +1,0 @@
-"""Parameter declarations, and the reader of parameter files."""

@@ -1,1 +1,0 @@
-"""Find the shipped files, read text, and write files atomically."""

@@ -1,0 +1,1 @@
+"""Turn other trainers' files into bundles."""

@@ -1,1 +1,0 @@
-"""ONNX files that describe themselves, and running them with onnxruntime."""

@@ -1,0 +1,1 @@
+"""Write recordings and black boxes. `legbridge.analysis.logs` reads them."""

@@ -1,0 +1,1 @@
+"""What the tests over DDS and the benchmarks run real nodes with."""
