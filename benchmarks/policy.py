@@ -17,10 +17,10 @@ from legbridge.analysis.check import jobs
 from legbridge.analysis.check.assessment import FALLS
 from legbridge.analysis.check.axes import AXES
 from legbridge.analysis.check.episode import Episode, Runner, Subject
-from legbridge.analysis.check.jobs import process_pool
 from legbridge.control.parameters import BridgeParameters
 from legbridge.errors import LegbridgeError
 from legbridge.parameter_files import load_parameters
+from legbridge.sim.cores import process_pool
 from legbridge.sim.parameters import SimParameters
 from legbridge.sim.scoring.walk import Segment
 

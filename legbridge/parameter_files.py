@@ -41,7 +41,7 @@ _Keys = Tuple[yaml.Node, ...]
 
 
 @dataclass(frozen=True)
-class Entry:
+class ParameterEntry:
     """One value in a parameter file, with the node that it is for."""
 
     namespace: str
@@ -112,7 +112,10 @@ def parse_assignments(kind: type, assignments: Iterable[str]) -> dict[str, Any]:
 
 
 def _select(
-    entries: list[Entry], known: dict[str, Declaration], names: set[str], namespace: str
+    entries: list[ParameterEntry],
+    known: dict[str, Declaration],
+    names: set[str],
+    namespace: str,
 ) -> dict[str, Any]:
     """The values for the node that goes by `names`."""
     _refuse_misnamed_sections(entries, {*NODES, *names})
@@ -132,16 +135,16 @@ def _select(
     return values
 
 
-def _is_for(entry: Entry, names: set[str]) -> bool:
+def _is_for(entry: ParameterEntry, names: set[str]) -> bool:
     return any(fnmatchcase(name, entry.node) for name in names)
 
 
-def _precedence(entry: Entry) -> tuple[bool, bool]:
+def _precedence(entry: ParameterEntry) -> tuple[bool, bool]:
     """A section that names the node or its namespace wins over a wildcard."""
     return "*" not in entry.node, bool(entry.namespace.strip("/*"))
 
 
-def _require_format(entry: Entry) -> None:
+def _require_format(entry: ParameterEntry) -> None:
     if entry.value.value not in (str(FORMAT_VERSION), f"{FORMAT_VERSION}.0"):
         raise InputError(
             f"format_version must be {FORMAT_VERSION}; a later one needs a newer "
@@ -149,7 +152,7 @@ def _require_format(entry: Entry) -> None:
         )
 
 
-def _refuse_unknown(entry: Entry, known: Iterable[str]) -> None:
+def _refuse_unknown(entry: ParameterEntry, known: Iterable[str]) -> None:
     """An empty group is let through, and so is another node's name under a wildcard."""
     valid = set(known)
     if "*" in entry.node:
@@ -169,7 +172,7 @@ def _shipped_names() -> set[str]:
     return {entry.name for path in paths for entry in read_entries(path)}
 
 
-def _refuse_misnamed_sections(entries: list[Entry], names: set[str]) -> None:
+def _refuse_misnamed_sections(entries: list[ParameterEntry], names: set[str]) -> None:
     """A file may have sections for other packages' nodes, unless meant for ours."""
     foreign = [entry for entry in entries if not _is_for(entry, names)]
     for entry in foreign:
@@ -185,7 +188,7 @@ def _in_namespace(namespace: str, pattern: str) -> bool:
     return fnmatchcase(namespace, pattern) or namespace == pattern.replace("**/", "")
 
 
-def _namespace_to_read(entries: list[Entry], namespace: str) -> str:
+def _namespace_to_read(entries: list[ParameterEntry], namespace: str) -> str:
     """The node's own. A node that has none takes the file's, if that has just one."""
     if namespace.strip("/"):
         return f"/{namespace.strip('/')}/"
@@ -217,7 +220,7 @@ def _scalar(name: str, node: yaml.Node, example: Any) -> Any:
     return _BOOLEANS.get(text.lower(), text) if isinstance(example, bool) else text
 
 
-def read_entries(path: str | Path) -> list[Entry]:
+def read_entries(path: str | Path) -> list[ParameterEntry]:
     documents = parse_nodes(read_bytes(path, LARGEST_YAML))
     leaves = itertools.chain.from_iterable(map(_leaves, documents))
     entries = []
@@ -261,7 +264,9 @@ def _leaves(tree: yaml.Node, keys: _Keys = ()) -> Iterator[tuple[_Keys, yaml.Nod
             yield from _leaves(part, (*keys, key))
 
 
-def _entry(keys: _Keys, words: list[str], value: yaml.Node, line: int) -> Entry:
+def _entry(
+    keys: _Keys, words: list[str], value: yaml.Node, line: int
+) -> ParameterEntry:
     if _MARKER not in words[1:-1]:
         misspelt = [line_of(key) for key in keys if key.value.startswith("ros")]
         raise InputError(
@@ -271,7 +276,7 @@ def _entry(keys: _Keys, words: list[str], value: yaml.Node, line: int) -> Entry:
         )
     marker = words.index(_MARKER)
     *spaces, node = "/".join(word.strip("/") for word in words[:marker]).split("/")
-    return Entry(
+    return ParameterEntry(
         namespace="/".join(["", *spaces, ""]) if spaces else "",
         node=node,
         name=".".join(words[marker + 1 :]),

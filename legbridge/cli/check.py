@@ -82,8 +82,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     from legbridge.analysis.check import summary
     from legbridge.analysis.check.assessment import check
-    from legbridge.analysis.check.jobs import process_pool
     from legbridge.analysis.check.report import render
+    from legbridge.sim.cores import process_pool
 
     if (arguments.kp or arguments.kd) and not arguments.log:
         raise InputError(

@@ -24,12 +24,7 @@ from legbridge.control.machine import ModeMachine
 from legbridge.control.modes import STIFF, Action, Mode, Reply
 from legbridge.control.operator import ChordRequest, Operator
 from legbridge.control.parameters import BridgeParameters
-from legbridge.control.situation import (
-    NO_ESTIMATE,
-    NO_STATE,
-    Estimation,
-    Situation,
-)
+from legbridge.control.situation import NO_ESTIMATE, NO_STATE, Estimation, Situation
 from legbridge.control.slots import Slot, Slots
 from legbridge.errors import InputError, MalformedMessage
 from legbridge.events import Event, Level, Status

@@ -1,4 +1,7 @@
-"""Load all that the bridge's parameters name: robot, policies, estimator and terms."""
+"""Load all that the bridge's parameters name: robot, policies, estimator and terms.
+
+This alone in `control` reads files, and it runs before the first step.
+"""
 
 from __future__ import annotations
 
@@ -6,9 +9,7 @@ from typing import Callable, Mapping, NamedTuple, Sequence
 
 from legbridge.control.inputs import UserTerm
 from legbridge.control.parameters import BridgeParameters
-from legbridge.control.situation import (
-    StateEstimator,
-)
+from legbridge.control.situation import StateEstimator
 from legbridge.control.slots import Slot
 from legbridge.estimation.estimator import Estimator
 from legbridge.policy.bundle import DEFAULT_POLICY, Policy

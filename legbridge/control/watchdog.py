@@ -233,7 +233,13 @@ class Watchdog:
             kd = resolve("kd", self._parameters.kd, robot.gains.damping_kd, robot)
             driver = self._create_driver(robot, parameters)
             self._setups[session] = _Setup(driver, damping(robot, kd))
-        except (ValueError, LookupError, TypeError, AttributeError) as error:
+        except (
+            ValueError,
+            LookupError,
+            TypeError,
+            AttributeError,
+            RecursionError,
+        ) as error:
             self._log(
                 now, Level.ERROR, f"this bridge's robot cannot be watched: {error}"
             )

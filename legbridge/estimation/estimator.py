@@ -10,7 +10,12 @@ from typing import Any, Sequence
 import numpy as np
 
 from legbridge.errors import InputError
-from legbridge.estimation.graph import SAMPLE_INTERVAL, Graph, Sampler, robot_inputs
+from legbridge.estimation.graph import (
+    SAMPLE_INTERVAL,
+    Graph,
+    StateSampler,
+    robot_inputs,
+)
 from legbridge.estimation.intervals import Intervals
 from legbridge.estimation.leg_filter import ACCEL_ERROR, LARGEST_READING, LegFilter
 from legbridge.files import shipped
@@ -61,7 +66,7 @@ class Estimator:
             ) from None
         self._imu_position = self.robot.imu_position.tolist()
         self._intervals = Intervals()
-        self._sampler = Sampler()
+        self._sampler = StateSampler()
         self._classical = LegFilter(self.robot)
         self.reset()
 

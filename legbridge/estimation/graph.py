@@ -117,7 +117,7 @@ def sample_is_due(dt: float, period: float, interval: float = SAMPLE_INTERVAL) -
     return dt + 0.45 * period >= interval
 
 
-class Sampler:
+class StateSampler:
     """All that the states between two samples add is their accelerometer readings."""
 
     def __init__(self) -> None:

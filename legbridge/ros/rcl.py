@@ -1,6 +1,6 @@
-"""The calls into ROS's C layer that can wait, made so that other threads run meanwhile.
+"""Log and serve through ROS's C layer, so that other threads run while that waits.
 
-rclpy keeps the interpreter's lock during them, and ctypes does not. These functions,
+rclpy keeps the interpreter's lock during these calls, and ctypes does not. They,
 and the converters that rosidl generates, have the same form from Foxy to Jazzy.
 """
 

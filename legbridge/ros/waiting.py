@@ -197,7 +197,7 @@ class WaitSetWaiter:
 
 
 class WaitSet:
-    """From Humble on."""
+    """rclpy's own binding of the C wait set, from Humble on. It is not public."""
 
     def __init__(
         self, context: Any, subscriptions: Sequence[Any], services: Sequence[Any]

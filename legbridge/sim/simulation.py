@@ -29,7 +29,7 @@ from legbridge.parameter_files import load_parameters
 from legbridge.parameters import flatten, updated
 from legbridge.policy.bundle import Policy
 from legbridge.robot import Robot
-from legbridge.ros.teleop.pilot import DriveFailure, Pose, Sight
+from legbridge.ros.teleop.pilot import DriveFailure, PilotInput, Pose
 from legbridge.ros.teleop.script import parse, script_text
 from legbridge.ros.teleop.script_pilot import ScriptPilot
 from legbridge.rotations import heading
@@ -79,7 +79,8 @@ class Simulation:
         policies = [
             one if isinstance(one, Policy) else Policy.load(one) for one in sources
         ]
-        self.robot = Robot.load(robot or own.robot or world.robot or policies[0].robot)
+        first = policies[0].robot if policies else None
+        self.robot = Robot.load(robot or own.robot or world.robot or first)
         if estimator is None or isinstance(estimator, (str, Path)):
             estimator = Estimator.load(estimator or own.estimator, self.robot)
         if isinstance(estimator, Estimator):
@@ -473,7 +474,7 @@ def _obey(pilot: ScriptPilot, sim: Simulation) -> list[str]:
     while True:
         (x, y, _), quaternion = sim.odometry
         pose = Pose(float(x), float(y), heading(quaternion))
-        orders = pilot.tick(Sight(sim.time, sim.mode, pose, reply))
+        orders = pilot.tick(PilotInput(sim.time, sim.mode, pose, reply))
         if orders.note:
             notes.append(orders.note)
         if orders.finished:

@@ -10,7 +10,7 @@ from legbridge.errors import InputError
 from legbridge.importers.policies.diagnosis import (
     Candidate,
     Diagnosis,
-    Evidence,
+    NetworkEvidence,
     is_clear,
 )
 from legbridge.importers.policies.remedies import (
@@ -76,7 +76,7 @@ def test_a_remedys_flags_restore_the_contract(write, import_with, wrong, mistake
 
 def candidate(mistake, cost, fault=""):
     remedy = Remedy((mistake,), {"kp": [100 * cost]})
-    trial = Trial(fault=fault, power=30, cost=cost)
+    trial = Trial(fault=fault, power=30, chatter=1.2, cost=cost)
     return Candidate(remedy, contract(), trial, unusual_settings=0)
 
 
@@ -101,7 +101,7 @@ def test_an_unsure_diagnosis_lists_the_best_with_their_scores():
     text = str(Diagnosis(candidate(None, 0.9), ranking))
     assert "not clear" in text
     assert "Import it again" not in text
-    assert "with --kp 31 it stands (30 W, cost 0.31)" in text
+    assert "with --kp 31 it stands (power 30 W, chatter 1.2 N m)" in text
 
 
 @pytest.mark.parametrize(
@@ -166,7 +166,7 @@ def test_the_network_itself_rules_out_layouts_and_scales(write, import_with):
     def under(flags):
         return import_with(f"a.onnx --preset isaaclab-45 {flags}")
 
-    evidence = Evidence(under("").actor)
+    evidence = NetworkEvidence(under("").actor)
     right = under("").contract
     assert evidence.objections(right) == []
     swapped = under(f"--observation gravity,angular_velocity,command,{JOINT_TERMS}")

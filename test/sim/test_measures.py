@@ -59,7 +59,6 @@ def test_the_measures_of_a_made_up_trace_are_as_reckoned(trace):
     values = {name: one.value for name, one in measure(trace).items()}
     assert values == pytest.approx(expected)
     assert trace.progress() == pytest.approx(0.7)
-    assert trace.mean_velocity(1) == pytest.approx([0.7, 0, 0.1])
 
 
 def test_each_measure_points_at_the_joint_and_the_moment_behind_it(trace):

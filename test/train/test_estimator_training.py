@@ -7,7 +7,7 @@ from walks import planar_error, velocities, walk
 from legbridge import Estimator, Policy, Robot
 from legbridge.cli.main import main
 from legbridge.errors import InputError
-from legbridge.estimation.graph import Sampler
+from legbridge.estimation.graph import StateSampler
 from legbridge.robot import GRAVITY
 from legbridge.robot.kinematics import ground_forces
 from legbridge.rotations import rotation_matrix
@@ -74,7 +74,7 @@ def test_training_thins_states_as_the_robot_does():
         walk()
         .samples()
         .take(np.flatnonzero(np.random.default_rng(0).random(600) < 0.7)),
-        Sampler(),
+        StateSampler(),
     )
     periods = np.diff(samples.time)
     pushed = [None, *map(sampler.push, list(samples.states())[1:], periods)]

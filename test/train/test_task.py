@@ -9,7 +9,7 @@ from walks import walk
 
 from legbridge import Robot
 from legbridge.errors import InputError
-from legbridge.estimation.graph import Sampler as StateSampler
+from legbridge.estimation.graph import StateSampler
 from legbridge.train.estimator.batched import DeviceEstimators, ThreadedEstimators
 from legbridge.train.policy.networks import Actor
 from legbridge.train.task.commands import Pushes

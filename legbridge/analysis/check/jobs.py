@@ -7,15 +7,9 @@ from __future__ import annotations
 
 import functools
 import math
-import multiprocessing
-import os
-import signal
-import threading
 import zlib
-from concurrent.futures import ProcessPoolExecutor
-from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any, Iterator, Mapping, Sequence
+from typing import Any, Mapping, Sequence
 
 import numpy as np
 
@@ -25,7 +19,6 @@ from legbridge.control.limits import STILL
 from legbridge.policy.contract import Contract
 from legbridge.robot import Robot
 from legbridge.sim import terrain
-from legbridge.sim.cores import cores
 from legbridge.sim.scoring.measures import (
     Measured,
     measure,
@@ -269,27 +262,3 @@ def _episode(subject: Subject, axis: Axis, level: float, seed: int) -> Episode:
 def across_stairs(wait: float, goal: float) -> tuple[Segment, ...]:
     """`wait`, s, decides at which point of its stride the robot meets the flight."""
     return Segment(wait, STILL), Segment(15.0, (0.6, 0.0, 0.0), goal=goal)
-
-
-@contextmanager
-def process_pool() -> Iterator[ProcessPoolExecutor]:
-    """Workers that end quietly with their parent, however it ends."""
-    # A fork would inherit locks that onnxruntime's and MuJoCo's threads hold.
-    context = multiprocessing.get_context("spawn")
-    pool = ProcessPoolExecutor(cores(), context, _start_worker)
-    try:
-        yield pool
-    finally:
-        pool.shutdown(cancel_futures=True)
-
-
-def _start_worker() -> None:
-    signal.signal(signal.SIGINT, signal.SIG_DFL)
-    threading.Thread(target=_end_with_parent, daemon=True).start()
-
-
-def _end_with_parent() -> None:
-    parent = multiprocessing.parent_process()
-    assert parent
-    parent.join()
-    os._exit(1)

@@ -59,7 +59,7 @@ class Required:
 
 
 @dataclass(frozen=True)
-class Limits:
+class MeasureLimits:
     """Each is named after its measure in `legbridge.analysis.check.metrics`."""
 
     tracking_error: float = _limit(0.25, "RMS error of the planar velocity.", "m/s")
@@ -116,7 +116,7 @@ class CheckParameters:
     )
     joints: JointParameters = group(JointParameters)
     required: Required = group(Required)
-    limits: Limits = group(Limits)
+    limits: MeasureLimits = group(MeasureLimits)
 
     def scaled_to(self, robot: Robot) -> CheckParameters:
         """These thresholds, which are a Go2's, for a robot of another size."""
@@ -130,4 +130,6 @@ class CheckParameters:
             for name, measure in MEASURES.items()
         }
         required = dataclasses.replace(self.required, **levels)
-        return dataclasses.replace(self, required=required, limits=Limits(**limits))
+        return dataclasses.replace(
+            self, required=required, limits=MeasureLimits(**limits)
+        )

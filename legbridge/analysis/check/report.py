@@ -68,10 +68,10 @@ def _view(
         "failing": failing,
         "caption": _caption(episode, run, origins),
         "clock": _clock(name, run, origins),
-        "velocities": velocities(trace),
-        "angles": angles(trace, failing),
-        "torques": torques(trace, failing),
-        "footfall": footfall(trace),
+        "velocities": _velocity_charts(trace),
+        "angles": _angle_charts(trace, failing),
+        "torques": _torque_charts(trace, failing),
+        "footfall": _footfall_charts(trace),
     }
 
 
@@ -154,7 +154,7 @@ def _row(axis: Axis, margins: dict[int, Margin]) -> dict[str, Any]:
     return {"label": axis.label, "bars": bars, "marks": marks}
 
 
-def velocities(trace: Trace) -> list[Chart]:
+def _velocity_charts(trace: Trace) -> list[Chart]:
     charts = []
     for axis, (title, unit) in enumerate(_VELOCITIES):
         lines = [Line("true", trace.time, trace.velocity[:, axis])]
@@ -165,7 +165,7 @@ def velocities(trace: Trace) -> list[Chart]:
     return charts
 
 
-def angles(trace: Trace, failing: Collection[int]) -> list[Chart]:
+def _angle_charts(trace: Trace, failing: Collection[int]) -> list[Chart]:
     robot = trace.robot
     charts = []
     for joint in range(12):
@@ -179,7 +179,7 @@ def angles(trace: Trace, failing: Collection[int]) -> list[Chart]:
     return charts
 
 
-def torques(trace: Trace, failing: Collection[int]) -> list[Chart]:
+def _torque_charts(trace: Trace, failing: Collection[int]) -> list[Chart]:
     charts = []
     for joint, peak in enumerate(trace.robot.torque_limit):
         line = Line("torque", trace.step_time, trace.torque[:, joint])
@@ -189,7 +189,7 @@ def torques(trace: Trace, failing: Collection[int]) -> list[Chart]:
     return charts
 
 
-def footfall(trace: Trace) -> dict[str, Any]:
+def _footfall_charts(trace: Trace) -> dict[str, Any]:
     """When each foot is loaded, up to the end of the fastest scored command.
 
     A span is a start and an end, as percentages of that time.

@@ -22,7 +22,7 @@ _MEASURED_AXES = ("delay", "gyro_bias", "accel_bias")  # a recording shows these
 
 
 @dataclass(frozen=True)
-class Plan:
+class SweepPlan:
     axes: dict[str, Axis]
     required: dict[str, float]
     """The level of each axis that a go needs."""
@@ -47,7 +47,9 @@ class Sweep:
                 yield from rung.outcomes
 
 
-def plan_sweep(runner: Runner, parameters: CheckParameters, gap: Gap | None) -> Plan:
+def plan_sweep(
+    runner: Runner, parameters: CheckParameters, gap: Gap | None
+) -> SweepPlan:
     """What a recording shows raises both the real and the required level."""
     axes = {name: AXES[name].for_robot(runner.robot) for name in parameters.axes}
     required = dataclasses.asdict(parameters.required)
@@ -64,11 +66,11 @@ def plan_sweep(runner: Runner, parameters: CheckParameters, gap: Gap | None) -> 
         if level > axes[name].real:
             ground = "measured in your recording"
             axes[name] = dataclasses.replace(axes[name], real=level, ground=ground)
-    return Plan(axes, required)
+    return SweepPlan(axes, required)
 
 
 def sweep(
-    runner: Runner, parameters: CheckParameters, plan: Plan, pool: Executor
+    runner: Runner, parameters: CheckParameters, plan: SweepPlan, pool: Executor
 ) -> Sweep:
     subject = runner.subject
     contract = runner.policy.contract

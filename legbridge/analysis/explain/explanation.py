@@ -19,7 +19,7 @@ from legbridge.analysis.explain.timing_faults import find_timing_faults
 from legbridge.analysis.logs import read
 from legbridge.analysis.logs.replay import Replay, Replayer
 from legbridge.analysis.logs.rows import Rows
-from legbridge.analysis.logs.scores import Truth, truth_of
+from legbridge.analysis.logs.scores import ReferenceMotion, truth_of
 from legbridge.errors import InputError
 from legbridge.estimation.estimator import Estimator
 from legbridge.policy.bundle import Policy
@@ -38,7 +38,7 @@ class Explanation:
     fault_time: float | None
     """When damping last latched, or else when the robot last fell."""
     replay: Replay
-    truth: Truth | None
+    truth: ReferenceMotion | None
     no_truth: str
     """Why there are no scores, if there are none."""
     policy_run: PolicyRun | None = None

@@ -125,7 +125,7 @@ class PolicyReplayer:
         )
 
     def _choose_steps(self, names: set[str]) -> None:
-        """Its own steps are the best test of a bundle, and then those of its like."""
+        """Prefer steps that this bundle made, and then steps with the same contract."""
         for candidates in (self._own, self._alike):
             if self._fed == candidates and candidates:
                 return

@@ -136,7 +136,7 @@ def estimator_lines(result: Explanation) -> Iterator[str]:
     yield from score_lines(result.replay, result.truth)
 
 
-class Entry(NamedTuple):
+class TimelineEntry(NamedTuple):
     time: float
     text: str
     tone: str = ""
@@ -145,18 +145,18 @@ class Entry(NamedTuple):
 
 def timeline(
     events: Sequence[RecordedEvent], anomalies: Sequence[Anomaly]
-) -> list[Entry]:
+) -> list[TimelineEntry]:
     entries = [_entry(spell) for spell in _spells(events)]
     earliest = min(anomalies, key=lambda anomaly: anomaly.start, default=None)
     for anomaly in anomalies:
         lead = "First out of the ordinary" if anomaly is earliest else "Unusual"
         # The remedy follows in the list of anomalies.
         summary = anomaly.text.partition(". ")[0].rstrip(".")
-        entries.append(Entry(anomaly.start, f"{lead}: {summary}", "anomaly"))
+        entries.append(TimelineEntry(anomaly.start, f"{lead}: {summary}", "anomaly"))
     return sorted(entries, key=lambda entry: entry.time)
 
 
-def shortened(entries: list[Entry], most: int) -> list[Entry]:
+def shortened(entries: list[TimelineEntry], most: int) -> list[TimelineEntry]:
     """The start and the end, and between them only faults and anomalies."""
     if len(entries) <= most:
         return entries
@@ -165,7 +165,7 @@ def shortened(entries: list[Entry], most: int) -> list[Entry]:
     middle = entries[len(head) : -len(tail)]
     kept = [entry for entry in middle if entry.tone][-most // 4 :]
     note = f"From here to {tail[0].time:.2f} s, {len(middle) - len(kept)} entries are"
-    return [*head, Entry(middle[0].time, f"{note} left out"), *kept, *tail]
+    return [*head, TimelineEntry(middle[0].time, f"{note} left out"), *kept, *tail]
 
 
 def _spells(events: Sequence[RecordedEvent]) -> list[list[RecordedEvent]]:
@@ -182,16 +182,16 @@ def _spells(events: Sequence[RecordedEvent]) -> list[list[RecordedEvent]]:
     return spells
 
 
-def _entry(spell: list[RecordedEvent]) -> Entry:
+def _entry(spell: list[RecordedEvent]) -> TimelineEntry:
     event = spell[0]
     time = max(event.time, 0.0)
     name, message = printable(event.name), printable(event.message)
     if event.is_fault:
         title = "STOP" if name == "stop" else f"FAULT {name}"
-        return Entry(time, f"{title}: {message}", "fault")
+        return TimelineEntry(time, f"{title}: {message}", "fault")
     if name in _STORY:
-        return Entry(time, _STORY[name].format(message))
+        return TimelineEntry(time, _STORY[name].format(message))
     text = f"{name}: {message}"
     if len(spell) > 1:
         text += f" ({len(spell)} times, until {spell[-1].time:.1f} s)"
-    return Entry(time, text)
+    return TimelineEntry(time, text)

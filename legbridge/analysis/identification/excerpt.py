@@ -40,7 +40,7 @@ _PER_JOINT = ("q", "dq", "tau", "kp", "kd", "drive")
 
 
 @dataclass(frozen=True)
-class Signals:
+class RecordedSignals:
     """`Samples` with nothing missing. Without an IMU, the base is level and at rest."""
 
     time: np.ndarray
@@ -62,7 +62,7 @@ class Excerpt:
     robot: Robot
     duration: float
     """Of the whole recording, s."""
-    signals: Signals
+    signals: RecordedSignals
     """Blocks in which the robot moves under commands."""
     quiet: Samples
     """The calmest stretch of the whole recording, as it was read."""
@@ -225,7 +225,7 @@ def _gain(
 
 def _signals(
     samples: Samples, dq: np.ndarray, kp: np.ndarray, kd: np.ndarray, has_imu: bool
-) -> Signals:
+) -> RecordedSignals:
     drive = kp * samples.q_target
     if samples.dq_target is not None:
         drive += np.nan_to_num(kd * samples.dq_target)
@@ -238,4 +238,6 @@ def _signals(
         name: getattr(samples, name) if has_imu else np.tile(rest, (len(samples), 1))
         for name, rest in _IMU_AT_REST.items()
     }
-    return Signals(samples.time, samples.q, dq, tau, kp=kp, kd=kd, drive=drive, **imu)
+    return RecordedSignals(
+        samples.time, samples.q, dq, tau, kp=kp, kd=kd, drive=drive, **imu
+    )

@@ -190,7 +190,7 @@ def _unmodelled_errors(excerpt: Excerpt) -> np.ndarray:
 def _blend(
     fitted: np.ndarray, covariance: np.ndarray, start: np.ndarray, typical: np.ndarray
 ) -> np.ndarray:
-    """The Bayesian estimate: an unsure value leans on the other legs and on `start`."""
+    """The Bayesian estimate: unsure values follow the other legs and `start`."""
     same_part = np.tile(np.eye(3), (4, 4))
     blocks = [
         _COMMON_SPREAD**2 * same_part + spread**2 * np.eye(12)

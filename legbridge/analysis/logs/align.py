@@ -73,7 +73,7 @@ def align(samples: Samples, estimated: np.ndarray) -> Alignment:
         raise InputError(f"{reference.source} has only {len(reference)} usable rows")
     readings = list(_readings(reference))
     rotations = rotation_matrices(samples.quaternion)
-    motion = Motion(samples.time, estimated, samples.gyro, rotations)
+    motion = BodyTwist(samples.time, estimated, samples.gyro, rotations)
     is_moving = np.square(estimated).sum(axis=1).mean() >= _SLOWEST**2
     if not is_moving and reference.frame != "base":
         raise InputError(
@@ -121,10 +121,10 @@ def _own_orientation(reference: Reference) -> np.ndarray | None:
 
 
 def _options(
-    readings: list[_Reading], motion: Motion, penalty: float
+    readings: list[_Reading], motion: BodyTwist, penalty: float
 ) -> Iterator[_Option]:
     stride = 1 + len(motion.time) // _FITTED_ROWS
-    few = Motion(*(array[::stride] for array in motion))
+    few = BodyTwist(*(array[::stride] for array in motion))
     either = (False, True)
     for index, reading in enumerate(readings):
         delays = (0.0, _delay(reading, few))
@@ -135,7 +135,7 @@ def _options(
             yield _Option(cost, index, delay, is_turned, is_moved)
 
 
-def _delay(reading: _Reading, motion: Motion) -> float:
+def _delay(reading: _Reading, motion: BodyTwist) -> float:
     """Roughly from the speed, which no frame changes, and then from the whole fit."""
     speed = np.linalg.norm(reading.velocity, axis=1, keepdims=True)
     own_speed = np.linalg.norm(motion.velocity, axis=1, keepdims=True)
@@ -155,7 +155,7 @@ def _delay(reading: _Reading, motion: Motion) -> float:
 
 def _fit(
     reading: _Reading,
-    motion: Motion,
+    motion: BodyTwist,
     delay: float,
     is_turned: bool = True,
     is_moved: bool = True,
@@ -230,7 +230,7 @@ def _misfit(velocity: np.ndarray, estimated: np.ndarray) -> float:
     return float(np.minimum(squares, OUTLIER**2).mean()) + 1e-6
 
 
-class Motion(NamedTuple):
+class BodyTwist(NamedTuple):
     """The robot's own account, in the base frame."""
 
     time: np.ndarray
@@ -250,7 +250,7 @@ class Mounting(NamedTuple):
 
 def fit_mounting(
     measured: np.ndarray,
-    motion: Motion,
+    motion: BodyTwist,
     is_in_world: bool,
     is_turned: bool,
     is_moved: bool,
@@ -288,7 +288,9 @@ def _fit_turn(
     return Rotation.align_vectors(targets, np.vstack([velocity, axes]), weights)[0]
 
 
-def _fit_origin(velocity: np.ndarray, motion: Motion, weight: np.ndarray) -> np.ndarray:
+def _fit_origin(
+    velocity: np.ndarray, motion: BodyTwist, weight: np.ndarray
+) -> np.ndarray:
     # The estimate's scale is fitted too, since in a curve it would pass for an origin.
     terms = [*(np.cross(motion.gyro, axis) for axis in np.eye(3)), motion.velocity]
     excess = velocity - motion.velocity
@@ -302,7 +304,7 @@ def _fit_origin(velocity: np.ndarray, motion: Motion, weight: np.ndarray) -> np.
 
 
 def _from_world(
-    velocity: np.ndarray, expected: np.ndarray, motion: Motion
+    velocity: np.ndarray, expected: np.ndarray, motion: BodyTwist
 ) -> np.ndarray:
     """Turn level axes to the heading that `expected` shows, and then into the base."""
     theirs = velocity[:, :2] @ [1, 1j]

@@ -88,7 +88,7 @@ def _keeps_time(robot_steps: np.ndarray, waits: np.ndarray) -> bool:
     return bool(is_plausible.mean() > 0.9 and counted > 0.1 * waited)
 
 
-class Aside(NamedTuple):
+class SideMessage(NamedTuple):
     """A message that came between two states."""
 
     state: int
@@ -98,19 +98,19 @@ class Aside(NamedTuple):
     value: Any
 
 
-def append_newest(commands: list[Aside], command: Aside) -> None:
+def append_newest(commands: list[SideMessage], command: SideMessage) -> None:
     """Only the last command before each state counts."""
     if commands and commands[-1].state == command.state:
         commands.pop()
     commands.append(command)
 
 
-def carried_over(commands: list[Aside]) -> list[Aside]:
+def carried_over(commands: list[SideMessage]) -> list[SideMessage]:
     return [command._replace(state=-1) for command in commands[-1:]]
 
 
 def in_force(
-    commands: list[Aside], arrivals: np.ndarray
+    commands: list[SideMessage], arrivals: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """For each state: the index of the last command or -1, and its age in s or NaN."""
     follows = [command.state for command in commands]
@@ -120,7 +120,7 @@ def in_force(
 
 
 def on_state_clock(
-    messages: list[Aside], arrivals: np.ndarray, state_times: np.ndarray
+    messages: list[SideMessage], arrivals: np.ndarray, state_times: np.ndarray
 ) -> np.ndarray:
     """When the messages came, on the clock of the states."""
     states = np.array([message.state for message in messages], int).clip(0)
@@ -140,7 +140,7 @@ def spaced_by_stamps(time: np.ndarray, stamps: np.ndarray) -> np.ndarray:
     return np.where(distance < 1, stamped, time)
 
 
-def policy_steps(messages: list[Aside], time: np.ndarray) -> PolicySteps | None:
+def policy_steps(messages: list[SideMessage], time: np.ndarray) -> PolicySteps | None:
     if not messages:
         return None
     steps = [message.value for message in messages]
@@ -155,7 +155,7 @@ def policy_steps(messages: list[Aside], time: np.ndarray) -> PolicySteps | None:
 
 
 def recorded_events(
-    messages: list[Aside], times: np.ndarray
+    messages: list[SideMessage], times: np.ndarray
 ) -> tuple[RecordedEvent, ...]:
     events = []
     for message, time in zip(messages, times.tolist()):

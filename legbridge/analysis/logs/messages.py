@@ -12,7 +12,7 @@ from typing import Any, Callable, Iterator
 import numpy as np
 
 from legbridge.analysis.logs import bag_clock, sources, topics
-from legbridge.analysis.logs.bag_clock import SECOND, Aside, BagClock, in_order
+from legbridge.analysis.logs.bag_clock import SECOND, BagClock, SideMessage, in_order
 from legbridge.analysis.logs.bags import Bag, Contents
 from legbridge.analysis.logs.layout import ReadOptions, TableLayout
 from legbridge.analysis.logs.samples import CHUNK, SENSORS, Reference, Samples
@@ -68,7 +68,11 @@ class _Assembler:
     """Collects messages, and decodes them a chunk at a time."""
 
     def __init__(
-        self, path: str, contents: Contents, choice: topics.Choice, options: ReadOptions
+        self,
+        path: str,
+        contents: Contents,
+        choice: topics.TopicChoice,
+        options: ReadOptions,
     ) -> None:
         self._path = path
         self._choice = choice
@@ -81,11 +85,11 @@ class _Assembler:
         self._commands = sources.command_source(self._kind(choice.motor_commands))
         self._clock = BagClock()
         self._arrivals: list[int] = []
-        self._motor_commands: list[Aside] = []
-        self._velocity_commands: list[Aside] = []
-        self._references: list[Aside] = []
-        self._steps: list[Aside] = []
-        self._events: list[Aside] = []
+        self._motor_commands: list[SideMessage] = []
+        self._velocity_commands: list[SideMessage] = []
+        self._references: list[SideMessage] = []
+        self._steps: list[SideMessage] = []
+        self._events: list[SideMessage] = []
         self._knows_mode = False
         self._has_finished_any = False
         self._last_reference = -math.inf
@@ -117,8 +121,8 @@ class _Assembler:
     def _kind(self, topic: str | None) -> str:
         return self._kinds[topic] if topic else ""
 
-    def _aside(self, time: int, value: Any) -> Aside:
-        return Aside(len(self._arrivals) - 1, time, value)
+    def _side_message(self, time: int, value: Any) -> SideMessage:
+        return SideMessage(len(self._arrivals) - 1, time, value)
 
     def _add_state(self, kind: str, time: int, data: bytes) -> None:
         if self._states.add(kind, data, time / SECOND):
@@ -128,31 +132,35 @@ class _Assembler:
         commands = self._motor_commands
         if not commands or data != commands[-1].value:
             data = self._commands.checked(data)
-        bag_clock.append_newest(commands, self._aside(time, data))
+        bag_clock.append_newest(commands, self._side_message(time, data))
 
     def _add_velocity_command(self, time: int, data: bytes) -> None:
         kind = self._kind(self._choice.velocity_commands)
         command = sources.decode_velocity_command(kind, data)
-        bag_clock.append_newest(self._velocity_commands, self._aside(time, command))
+        bag_clock.append_newest(
+            self._velocity_commands, self._side_message(time, command)
+        )
 
     def _add_reference(self, time: int, data: bytes) -> None:
         if self._arrivals and 0 <= time - self._arrivals[-1] < SECOND:
             motion = sources.decode_motion(self._kind(self._choice.reference), data)
-            self._references.append(self._aside(time, motion))
+            self._references.append(self._side_message(time, motion))
 
     def _add_step(self, time: int, data: bytes) -> None:
-        self._steps.append(self._aside(time, format.decode_policy_step(data)))
+        self._steps.append(self._side_message(time, format.decode_policy_step(data)))
 
     def _add_event(self, time: int, data: bytes) -> None:
         text = decode_string(data)
         self._knows_mode |= text.startswith("mode: ")
-        self._events.append(self._aside(time, text))
+        self._events.append(self._side_message(time, text))
 
     def _add_mode(self, time: int, data: bytes) -> None:
         """The events tell each change, but not the mode in which a recording begins."""
         if not self._knows_mode:
             self._knows_mode = True
-            self._events.append(self._aside(time, f"mode: {decode_string(data)}"))
+            self._events.append(
+                self._side_message(time, f"mode: {decode_string(data)}")
+            )
 
     def finish(self) -> Samples:
         """The states so far, with all that came among them."""

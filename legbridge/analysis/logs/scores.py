@@ -34,13 +34,13 @@ class Score(NamedTuple):
     """The slope of the estimate against the reference. Below 1, it reads low."""
 
 
-class Truth(NamedTuple):
+class ReferenceMotion(NamedTuple):
     alignment: Alignment
     rows: np.ndarray
     """Whether each row of the replay is scored."""
 
 
-def truth_of(result: Replay) -> Truth:
+def truth_of(result: Replay) -> ReferenceMotion:
     """Raises `InputError` if the recording has no usable reference."""
     # Fitted to the baseline where possible, so that it cannot favour the estimator.
     rough = np.where(result.adrift[:, None], result.learned, result.classical)
@@ -52,7 +52,7 @@ def truth_of(result: Replay) -> Truth:
         raise InputError(
             "the reference covers no time at which the robot is on its feet"
         )
-    return Truth(alignment, rows)
+    return ReferenceMotion(alignment, rows)
 
 
 def score(estimate: np.ndarray, truth: np.ndarray) -> Score:
@@ -65,7 +65,7 @@ def score(estimate: np.ndarray, truth: np.ndarray) -> Score:
 
 
 def pose_error(
-    result: Replay, truth: Truth, estimate: np.ndarray
+    result: Replay, truth: ReferenceMotion, estimate: np.ndarray
 ) -> tuple[float, float]:
     """The relative pose error over each metre, in cm and in degrees, or NaN.
 
@@ -91,7 +91,7 @@ def pose_error(
     )
 
 
-def score_lines(result: Replay, truth: Truth) -> list[str]:
+def score_lines(result: Replay, truth: ReferenceMotion) -> list[str]:
     """Both filters' scores, as a table with a conclusion."""
     rows = truth.rows
     velocity = truth.alignment.velocity[rows]
@@ -118,7 +118,7 @@ def _line(name: str, *cells: str) -> str:
     return f"{name:18}" + "".join(f"{cell:>8}" for cell in cells)
 
 
-def _pose_error_line(result: Replay, truth: Truth) -> str:
+def _pose_error_line(result: Replay, truth: ReferenceMotion) -> str:
     learned, rotation = pose_error(result, truth, result.learned)
     if np.isnan(learned):
         return "There is no relative pose error, since the robot walks under a metre."

@@ -19,7 +19,7 @@ _TWISTS = ("geometry_msgs/Twist", "geometry_msgs/TwistStamped")
 _log = logging.getLogger(__name__)
 
 
-class Choice(NamedTuple):
+class TopicChoice(NamedTuple):
     states: str
     imu: str | None
     """Only beside JointState."""
@@ -31,7 +31,7 @@ class Choice(NamedTuple):
     reference: str | None
 
 
-def choose(topics: Mapping[str, Topic], reference: str | None) -> Choice:
+def choose(topics: Mapping[str, Topic], reference: str | None) -> TopicChoice:
     """The busiest topic of states, and what belongs with it."""
     states, imu = _states(topics)
     namespace = states[: states.rfind("/") + 1]
@@ -47,7 +47,7 @@ def choose(topics: Mapping[str, Topic], reference: str | None) -> Choice:
 
     events = own("std_msgs/String", ending="/events")
     mode = own("std_msgs/String", ending="bridge/mode")
-    return Choice(
+    return TopicChoice(
         states,
         imu,
         motor_commands=own(unitree.COMMAND) or own(format.MOTOR_COMMAND),

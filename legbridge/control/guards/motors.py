@@ -51,9 +51,9 @@ class MotorGuards:
         self._stall_load = np.zeros(12)
         self._checked_at = math.inf
         self._state: RobotState | None = None
-        witness = _HeldTorqueWitness if sends_torques else _TorqueWitness
-        self._by_torque = witness(robot)
-        self._by_force = _ForceWitness(robot)
+        torque_check = _HeldTorqueCheck if sends_torques else _TorqueCheck
+        self._by_torque = torque_check(robot)
+        self._by_force = _ForceCheck(robot)
 
     def check(
         self,
@@ -98,7 +98,7 @@ class MotorGuards:
         return [Alarm("stalled_joint", Reaction.LIE_DOWN, problem)]
 
 
-class _TorqueWitness:
+class _TorqueCheck:
     """Motors are deaf if one old command explains their torques, and no recent one.
 
     Comparing commands with each other needs no knowledge of the link's delay, and
@@ -145,7 +145,7 @@ class _TorqueWitness:
         return now - self._suspected_since >= _CONFIRMATION_TIME
 
 
-class _HeldTorqueWitness:
+class _HeldTorqueCheck:
     """Motors that get torques are deaf if theirs stay while others are asked for."""
 
     def __init__(self, robot: Robot) -> None:
@@ -173,7 +173,7 @@ class _HeldTorqueWitness:
         return self._ignored_since < sent_before
 
 
-class _ForceWitness:
+class _ForceCheck:
     """Without torques, motors are deaf if their command asks for the impossible.
 
     A foot cannot pull at the ground, and legs cannot push with much more than the

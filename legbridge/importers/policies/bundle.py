@@ -26,11 +26,11 @@ from legbridge.importers.policies.configs.presets import PRESETS
 from legbridge.importers.policies.draft import NETWORK_KEYS, Draft, Overrides
 from legbridge.importers.policies.inputs import Port, SizeMismatchError
 from legbridge.importers.policies.readings import Stack, differences, origin, stacks
-from legbridge.importers.policies.robots import Choice, choose_robot
+from legbridge.importers.policies.robots import RobotChoice, choose_robot
 from legbridge.importers.policies.search import checkpoint_beside
 from legbridge.importers.policies.weights.actor import (
-    Actor,
-    Request,
+    ActorRequest,
+    ImportedActor,
     agree,
     observations,
 )
@@ -75,7 +75,7 @@ _STEPS = 5
 @dataclass
 class Imported:
     weights: Weights
-    actor: Actor
+    actor: ImportedActor
     drafts: Stack
     overrides: Overrides
     contract: Contract
@@ -238,7 +238,7 @@ def _robot(
     found: Found,
     given: Sequence[Config],
     overrides: Overrides,
-) -> Choice:
+) -> RobotChoice:
     configs = [*found.configs, *given]
     is_settled = any(config.has_observation for config in given)
     stated = None
@@ -247,13 +247,13 @@ def _robot(
             is_ours = config.format is native.FORMAT
             robot = native.stated_robot(config.data) if is_ours else None
         if robot:
-            stated = Choice(robot, f"named in {config.path}", source=config.path)
+            stated = RobotChoice(robot, f"named in {config.path}", source=config.path)
     if own and not stated:
-        stated = Choice(own.robot, "as in the bundle", source=weights.path)
+        stated = RobotChoice(own.robot, "as in the bundle", source=weights.path)
     if overrides.robot:
         if stated:
             overrides.robot.require_same_legs(stated.robot, str(stated.source))
-        stated = Choice(overrides.robot, "given with --robot")
+        stated = RobotChoice(overrides.robot, "given with --robot")
     mentions = [config.mention for config in configs]
     return choose_robot(stated, list(filter(None, mentions)), weights.path)
 
@@ -266,11 +266,11 @@ def _over_bundle(weights: Weights, own: Contract, stack: Stack) -> Stack:
     return [Draft(str(weights.path), values), *stack]
 
 
-def _request(stack: Stack, contract: Contract, overrides: Overrides) -> Request:
+def _request(stack: Stack, contract: Contract, overrides: Overrides) -> ActorRequest:
     values = merge(stack, overrides)
     frame = sum(term.size for term in contract.observation)
     commands = sum(term.size for term in contract.terms("command"))
-    return Request(
+    return ActorRequest(
         settings={key: values[key] for key in NETWORK_KEYS if key in values},
         frames=sorted({frame, frame - commands} - {0}),
         sizes=[*contract.inputs.values(), *filter(None, [commands])],
@@ -347,13 +347,13 @@ class Rival(NamedTuple):
     """A checkpoint that acts differently from the export beside it."""
 
     weights: Weights
-    actor: Actor
+    actor: ImportedActor
     is_only_normalised: bool
     """Whether the export is this very network, with its normaliser forgotten."""
 
 
 def rival_checkpoint(
-    export: Weights, actor: Actor, request: Request, ignored: list[str]
+    export: Weights, actor: ImportedActor, request: ActorRequest, ignored: list[str]
 ) -> Rival | None:
     """If the two cannot be compared, the reason is added to `ignored`."""
     path = checkpoint_beside(export.path)
@@ -379,7 +379,7 @@ def rival_checkpoint(
     return Rival(weights, other, _act_alike(actor, without_normaliser(other)))
 
 
-def _act_alike(first: Actor, second: Actor) -> bool:
+def _act_alike(first: ImportedActor, second: ImportedActor) -> bool:
     one = first.network()
     other = second.network()
     return all(

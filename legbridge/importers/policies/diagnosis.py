@@ -20,7 +20,7 @@ from legbridge.importers.policies.trial import (
     Trial,
     try_walking,
 )
-from legbridge.importers.policies.weights.actor import Actor, observations
+from legbridge.importers.policies.weights.actor import ImportedActor, observations
 from legbridge.importers.policies.weights.normaliser import find_statistics
 from legbridge.policy.bundle import Policy
 from legbridge.policy.contract import Contract
@@ -169,7 +169,7 @@ class _Search:
         self._imported = imported
         self._policy = policy
         self._trials = QuickTrials(policy)
-        self._evidence = Evidence(imported.actor)
+        self._evidence = NetworkEvidence(imported.actor)
         self._seen = [replace(imported.contract, provenance={})]
 
     def walked(self, remedy: Remedy, contract: Contract) -> Candidate:
@@ -227,10 +227,10 @@ class _Search:
         return contract
 
 
-class Evidence:
+class NetworkEvidence:
     """Judges contracts against one network, without any simulation."""
 
-    def __init__(self, actor: Actor) -> None:
+    def __init__(self, actor: ImportedActor) -> None:
         self._statistics = find_statistics(actor)
         self._influence = self._measure_influence(actor)
 
@@ -265,7 +265,7 @@ class Evidence:
                 names.append(term.name)
         return names
 
-    def _measure_influence(self, actor: Actor) -> np.ndarray:
+    def _measure_influence(self, actor: ImportedActor) -> np.ndarray:
         """How far each input moves each action, shape (inputs, 12)."""
         network = actor.network()
         size = network.input_size

@@ -30,7 +30,7 @@ class Mention(NamedTuple):
     """Whether it is only the name of a task, which is often copied from another."""
 
 
-class Choice(NamedTuple):
+class RobotChoice(NamedTuple):
     robot: Robot
     reason: str
     warnings: tuple[str, ...] = ()
@@ -51,8 +51,8 @@ def model_in(text: str) -> str | None:
 
 
 def choose_robot(
-    stated: Choice | None, mentions: Sequence[Mention], weights: Path
-) -> Choice:
+    stated: RobotChoice | None, mentions: Sequence[Mention], weights: Path
+) -> RobotChoice:
     """The robot that the user has `stated`, or the one that the files name."""
     firm = [mention for mention in mentions if not mention.is_task]
     if stated or any(mention.is_name or model_in(mention.text) for mention in firm):
@@ -67,11 +67,11 @@ def choose_robot(
     return choice
 
 
-def _named(mentions: Sequence[Mention]) -> Choice | None:
+def _named(mentions: Sequence[Mention]) -> RobotChoice | None:
     for mention in mentions:
         name = model_in(mention.text)
         if name in shipped_names():
-            return Choice(Robot.load(name), f"named in {mention.source}")
+            return RobotChoice(Robot.load(name), f"named in {mention.source}")
         if name or mention.is_name:
             raise InputError(
                 f"{mention.source}: the policy is for the robot "
@@ -82,7 +82,7 @@ def _named(mentions: Sequence[Mention]) -> Choice | None:
     return None
 
 
-def _assumed(mentions: Sequence[Mention], weights: Path) -> Choice:
+def _assumed(mentions: Sequence[Mention], weights: Path) -> RobotChoice:
     robot = Robot.load()
     remedy = f"The bundle is for a {robot.name}; if that is wrong, give --robot"
     warnings = [
@@ -95,10 +95,10 @@ def _assumed(mentions: Sequence[Mention], weights: Path) -> Choice:
     if model not in (None, robot.name):
         warnings = [f"the path of the weights mentions the robot {model}. {remedy}"]
     reason = "assumed, since no file names one; --robot chooses another"
-    return Choice(robot, reason, tuple(warnings))
+    return RobotChoice(robot, reason, tuple(warnings))
 
 
-def _require_agreement(choice: Choice, mention: Mention) -> None:
+def _require_agreement(choice: RobotChoice, mention: Mention) -> None:
     robot = choice.robot
     model = model_in(mention.text)
     if model in shipped_names():

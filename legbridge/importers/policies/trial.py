@@ -172,7 +172,7 @@ class QuickTrials:
         self.plant.command(kp, kd, kp * targets)
 
 
-class Move(NamedTuple):
+class AxisResponse(NamedTuple):
     """The mean command and velocity along one axis."""
 
     axis: int
@@ -193,7 +193,7 @@ class Trial:
     """How it ended early, if it did. It completes "the robot ..."."""
     fault: str = ""
     """Otherwise, why nobody would accept the walk."""
-    moves: tuple[Move, ...] = ()
+    moves: tuple[AxisResponse, ...] = ()
     error: float = math.inf
     """The RMS error on all three axes, as a share of the usual command."""
     power: float = math.inf
@@ -217,8 +217,8 @@ class Trial:
         verdict = self.fault or ("walks" if self.moves else "stands")
         figures = [
             *map(str, self.moves),
-            f"{self.power:.0f} W",
-            f"cost {self.cost:.2f}",
+            f"power {self.power:.0f} W",
+            f"chatter {self.chatter:.1f} N m",
         ]
         return f"{verdict} ({', '.join(figures)})"
 
@@ -251,14 +251,14 @@ def judge(trace: Trace) -> Trial:
     return Trial("", fault, tuple(moves), error, power, chatter, cost)
 
 
-def _moves(samples: Trace, usual: np.ndarray) -> list[Move]:
+def _moves(samples: Trace, usual: np.ndarray) -> list[AxisResponse]:
     moves = []
     for segment in np.unique(samples.segment):
         rows = samples.segment == segment
         asked = samples.command[rows].mean(0)
         reached = samples.velocity[rows].mean(0)
         for axis in np.flatnonzero(abs(asked) >= _LEAST_COMMAND * usual).tolist():
-            moves.append(Move(axis, float(asked[axis]), float(reached[axis])))
+            moves.append(AxisResponse(axis, float(asked[axis]), float(reached[axis])))
     return moves
 
 

@@ -11,7 +11,7 @@ from typing import Callable
 
 from legbridge.control.limits import STILL, Velocity, clamp
 from legbridge.control.modes import ARRIVALS, Action, Mode
-from legbridge.ros.teleop.pilot import Orders, Sight
+from legbridge.ros.teleop.pilot import PilotInput, PilotOutput
 
 HELP = """\
 Hold a key to move; let go, or press k or space, to halt.
@@ -58,7 +58,7 @@ class KeyPilot:
         self._held_until = -math.inf
         self._status = ""
 
-    def tick(self, sight: Sight) -> Orders:
+    def tick(self, seen: PilotInput) -> PilotOutput:
         text = self._read()
         keys = [_ARROWS.get(key, key) for key in _KEY.findall(text or "")]
         is_stop = "x" in keys or "X" in keys
@@ -66,13 +66,13 @@ class KeyPilot:
             keys = [_HALT]
         actions = [_ACTIONS[key] for key in keys if key in _ACTIONS]
         action = Action.STOP if is_stop else next(iter(actions), None)
-        if action is Action.WALK and sight.mode is not Mode.WALKING:
+        if action is Action.WALK and seen.mode is not Mode.WALKING:
             self.began_walk = True
-        must_halt = is_stop or sight.pose is None
+        must_halt = is_stop or seen.pose is None
         for key in [_HALT] if must_halt else keys:
-            self._press(sight.now, key)
+            self._press(seen.now, key)
         finished = text is None or "q" in keys or _END_OF_INPUT in keys
-        return Orders(self._velocity(sight.now), action, self._note(sight), finished)
+        return PilotOutput(self._velocity(seen.now), action, self._note(seen), finished)
 
     def _press(self, now: float, key: str) -> None:
         if key in _MOVES:
@@ -90,14 +90,14 @@ class KeyPilot:
         speed = self._speed
         return forwards * speed, left * speed * _SIDEWAYS, turn * speed * _TURNING
 
-    def _note(self, sight: Sight) -> str:
-        if sight.reply and not sight.reply.success:
-            return sight.reply.message
-        mode = sight.mode.value if sight.mode else "no bridge"
+    def _note(self, seen: PilotInput) -> str:
+        if seen.reply and not seen.reply.success:
+            return seen.reply.message
+        mode = seen.mode.value if seen.mode else "no bridge"
         status = f"{mode}, speed {self._speed:.1f} m/s"
-        if sight.pose is None:
+        if seen.pose is None:
             status = "no odometry: the robot is told to halt"
-        elif sight.mode in ARRIVALS[Action.STAND]:
+        elif seen.mode in ARRIVALS[Action.STAND]:
             status += "; press 2 to walk"
         if status == self._status:
             return ""

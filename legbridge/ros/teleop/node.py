@@ -21,8 +21,8 @@ from legbridge.ros.teleop.pilot import (
     ODOMETRY_TIMEOUT,
     DriveFailure,
     Pilot,
+    PilotInput,
     Pose,
-    Sight,
 )
 from legbridge.rotations import heading
 
@@ -60,7 +60,7 @@ class DriveNode(Node):
             return False
         try:
             while not stop.received:
-                orders = pilot.tick(self._sight())
+                orders = pilot.tick(self._seen())
                 if orders.action:
                     self._call(orders.action)
                 if orders.velocity:
@@ -86,11 +86,11 @@ class DriveNode(Node):
         with suppress(ValueError):
             self._mode = Mode(decode_string(data))
 
-    def _sight(self) -> Sight:
+    def _seen(self) -> PilotInput:
         now = time.monotonic()
         pose = self._pose if now - self._pose_at < ODOMETRY_TIMEOUT else None
         reply = self._replies.popleft() if self._replies else None
-        return Sight(now, self._mode, pose, reply)
+        return PilotInput(now, self._mode, pose, reply)
 
     def _listen(self) -> None:
         end = time.monotonic() + _PERIOD
@@ -111,7 +111,7 @@ class DriveNode(Node):
                 client.service_is_ready() for client in self._actions.values()
             )
             has_bridge = served or self._passive
-            if has_bridge and self._sight().pose:
+            if has_bridge and self._seen().pose:
                 return True
             if time.monotonic() > end and has_bridge:
                 raise DriveFailure(

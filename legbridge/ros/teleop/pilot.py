@@ -18,7 +18,7 @@ class Pose(NamedTuple):
     heading: float
 
 
-class Sight(NamedTuple):
+class PilotInput(NamedTuple):
     now: float
     mode: Mode | None
     """The bridge's, or None before it has been heard."""
@@ -28,7 +28,7 @@ class Sight(NamedTuple):
     """To an action, if it has come since the last tick."""
 
 
-class Orders(NamedTuple):
+class PilotOutput(NamedTuple):
     velocity: Velocity | None = None
     """For ``cmd_vel``. None leaves that to others."""
     action: Action | None = None
@@ -45,5 +45,5 @@ class Pilot(Protocol):
     began_walk: bool
     """Whether the robot walks only for this pilot, and so should stand when it ends."""
 
-    def tick(self, sight: Sight) -> Orders:
+    def tick(self, seen: PilotInput) -> PilotOutput:
         """Call about 50 times a second."""

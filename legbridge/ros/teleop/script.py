@@ -46,7 +46,7 @@ _WORD_COUNTS = (0, 1, 3)
 _FORMS = ("", " <{}>", " <{}> [at <{}>]")
 
 
-class Step(NamedTuple):
+class ScriptStep(NamedTuple):
     text: str
     verb: str
     amount: float = 0.0
@@ -55,7 +55,7 @@ class Step(NamedTuple):
     """m/s or degrees/s."""
 
 
-def parse(script: str) -> list[Step]:
+def parse(script: str) -> list[ScriptStep]:
     """Steps are separated by semicolons or lines, and ``#`` starts a comment.
 
     The whole script is checked before anything moves.
@@ -73,7 +73,7 @@ def parse(script: str) -> list[Step]:
     return steps
 
 
-def _step(text: str) -> Step:
+def _step(text: str) -> ScriptStep:
     verb, *words = text.lower().replace("lie down", "lie").split()
     verb = _SYNONYMS.get(verb, verb)
     if verb not in _GRAMMAR:
@@ -87,7 +87,7 @@ def _step(text: str) -> Step:
         raise InputError(
             f"write it as '{verb}{form}', with a semicolon before the next move"
         )
-    return Step(text, verb, *map(_number, words[::2], quantities))
+    return ScriptStep(text, verb, *map(_number, words[::2], quantities))
 
 
 def _number(word: str, quantity: _Quantity) -> float:

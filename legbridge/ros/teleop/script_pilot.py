@@ -1,4 +1,7 @@
-"""Run a script step by step. What does not go to plan ends it with `DriveFailure`."""
+"""Run a script step by step. What does not go to plan ends it with `DriveFailure`.
+
+Each move is closed on odometry. Points and directions in the plane are complex numbers.
+"""
 
 from __future__ import annotations
 
@@ -9,8 +12,8 @@ from typing import Generator, Iterator, NamedTuple, Sequence
 from legbridge.control.limits import STILL, Velocity, clamp
 from legbridge.control.modes import ARRIVALS, Action, Mode
 from legbridge.errors import InputError
-from legbridge.ros.teleop.pilot import DriveFailure, Orders, Pose, Sight
-from legbridge.ros.teleop.script import ACTIONS, DIRECTIONS, Step
+from legbridge.ros.teleop.pilot import DriveFailure, PilotInput, PilotOutput, Pose
+from legbridge.ros.teleop.script import ACTIONS, DIRECTIONS, ScriptStep
 
 _UPRIGHT = (Mode.STANDING, Mode.BALANCING, Mode.WALKING)
 _RESTING = (*_UPRIGHT, Mode.IDLE, Mode.DAMPING, Mode.READY)
@@ -32,7 +35,7 @@ _PATIENCE = 4.0  # s without progress
 
 
 class ScriptPilot:
-    def __init__(self, steps: Sequence[Step], passive: bool = False) -> None:
+    def __init__(self, steps: Sequence[ScriptStep], passive: bool = False) -> None:
         """With `passive`, another controller follows ``cmd_vel``.
 
         The bridge then only supplies odometry.
@@ -49,19 +52,19 @@ class ScriptPilot:
         self._plan: Pose | None = None
         self._label = ""
 
-    def tick(self, sight: Sight) -> Orders:
-        self._sight = sight
+    def tick(self, seen: PilotInput) -> PilotOutput:
+        self._seen = seen
         try:
-            return next(self._orders, Orders(finished=True))
+            return next(self._orders, PilotOutput(finished=True))
         except DriveFailure as failure:
             raise DriveFailure(f"{self._label}: {failure}") from None
 
     # Each of the generators below yields once a tick.
 
-    def _run(self, steps: Sequence[Step]) -> Iterator[Orders]:
+    def _run(self, steps: Sequence[ScriptStep]) -> Iterator[PilotOutput]:
         for number, step in enumerate(steps, 1):
             self._label = f"step {number} of {len(steps)}, {step.text}"
-            start = self._sight.now
+            start = self._seen.now
             result = ""
             if step.verb in ACTIONS:
                 self.began_walk = False
@@ -71,19 +74,19 @@ class ScriptPilot:
                 yield from self._wait(step.amount)
             else:
                 result = yield from self._move(step)
-            seconds = self._sight.now - start
-            yield Orders(note=f"{self._label}: done in {seconds:.1f} s{result}")
+            seconds = self._seen.now - start
+            yield PilotOutput(note=f"{self._label}: done in {seconds:.1f} s{result}")
 
-    def _reach(self, action: Action) -> Iterator[Orders]:
+    def _reach(self, action: Action) -> Iterator[PilotOutput]:
         # Only the bridge knows whether a robot that it does not hold is lying.
-        if self._sight.mode in ARRIVALS[action] and action is not Action.LIE_DOWN:
+        if self._seen.mode in ARRIVALS[action] and action is not Action.LIE_DOWN:
             return
         yield from self._ask(action)
-        start = self._sight.now
+        start = self._seen.now
         busy_at = start
-        while self._sight.mode not in ARRIVALS[action]:
-            now = self._sight.now
-            mode = self._sight.mode
+        while self._seen.mode not in ARRIVALS[action]:
+            now = self._seen.now
+            mode = self._seen.mode
             if mode not in _RESTING:
                 busy_at = now
             if now - busy_at > _LEAVE_WITHIN or now - start > _ARRIVE_WITHIN:
@@ -91,39 +94,39 @@ class ScriptPilot:
                     f"the bridge ended up {mode and mode.value}; its log says why"
                 )
             self._pose()
-            yield Orders(STILL)
+            yield PilotOutput(STILL)
 
-    def _ask(self, action: Action) -> Iterator[Orders]:
-        start = self._sight.now
+    def _ask(self, action: Action) -> Iterator[PilotOutput]:
+        start = self._seen.now
         while True:
-            yield Orders(STILL, action)
-            while self._sight.reply is None:
-                if self._sight.now - start > _REPLY_WITHIN:
+            yield PilotOutput(STILL, action)
+            while self._seen.reply is None:
+                if self._seen.now - start > _REPLY_WITHIN:
                     raise DriveFailure(f"the bridge does not answer {action.value}")
-                yield Orders(STILL)
-            if self._sight.reply.success:
+                yield PilotOutput(STILL)
+            if self._seen.reply.success:
                 return
-            if self._sight.now - start > _RETRY_FOR or self._sight.mode is Mode.DAMPING:
-                raise DriveFailure(self._sight.reply.message)
+            if self._seen.now - start > _RETRY_FOR or self._seen.mode is Mode.DAMPING:
+                raise DriveFailure(self._seen.reply.message)
             yield from self._wait(_RETRY_PERIOD)
 
-    def _wait(self, seconds: float) -> Iterator[Orders]:
-        end = self._sight.now + seconds
-        mode = self._sight.mode
-        while self._sight.now < end:
+    def _wait(self, seconds: float) -> Iterator[PilotOutput]:
+        end = self._seen.now + seconds
+        mode = self._seen.mode
+        while self._seen.now < end:
             self._pose(mode if mode in _UPRIGHT else None)
-            yield Orders(STILL)
+            yield PilotOutput(STILL)
 
-    def _move(self, step: Step) -> Generator[Orders, None, str]:
+    def _move(self, step: ScriptStep) -> Generator[PilotOutput, None, str]:
         is_first = self._plan is None
-        if is_first and not self._passive and self._sight.mode is not Mode.WALKING:
+        if is_first and not self._passive and self._seen.mode is not Mode.WALKING:
             self.began_walk = True
             yield from self._reach(Action.WALK)
             yield from self._wait(_PAUSE)
         mode = None if self._passive else Mode.WALKING
-        move = Move(step, self._plan or self._pose(mode), self._sight.now)
-        while velocity := move.velocity(self._sight.now, self._pose(mode)):
-            yield Orders(velocity)
+        move = Move(step, self._plan or self._pose(mode), self._seen.now)
+        while velocity := move.velocity(self._seen.now, self._pose(mode)):
+            yield PilotOutput(velocity)
         yield from self._wait(_PAUSE)
         self._plan = move.goal
         distance, angle = move.miss(self._pose(mode))
@@ -131,7 +134,7 @@ class ScriptPilot:
 
     def _pose(self, expected: Mode | None = None) -> Pose:
         """The robot's pose. It must be known, and the mode must be as `expected`."""
-        _, mode, pose, _ = self._sight
+        _, mode, pose, _ = self._seen
         if expected and mode is not expected:
             raise DriveFailure(
                 f"the bridge went from {expected.value} to {mode and mode.value}; "
@@ -158,7 +161,7 @@ _TURN = _Approach(slowest=0.3, coast=0.04, progress=0.05)
 
 
 class Move:
-    def __init__(self, step: Step, start: Pose, now: float) -> None:
+    def __init__(self, step: ScriptStep, start: Pose, now: float) -> None:
         """`start` is the last move's goal and not the pose, so errors do not add up."""
         self._start = start
         self._turned = 0.0

@@ -61,10 +61,6 @@ class Trace:
         }
         return Trace(self.robot, **columns)
 
-    def mean_velocity(self, segment: int) -> np.ndarray:
-        """The true vx, vy and yaw rate over the scored part of one segment."""
-        return self.velocity[self.is_scored & (self.segment == segment)].mean(0)
-
     def progress(self) -> float:
         """The share of the commanded distance that was covered; 1 if there was none."""
         command = self.command[self.is_scored, :2]

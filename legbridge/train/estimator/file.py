@@ -9,11 +9,7 @@ import numpy as np
 import torch
 
 from legbridge.errors import InputError
-from legbridge.estimation.estimator import (
-    FORMAT_VERSION,
-    Estimator,
-    estimator_path,
-)
+from legbridge.estimation.estimator import FORMAT_VERSION, Estimator, estimator_path
 from legbridge.policy.onnx_model import describe_model, load_model
 from legbridge.robot import GRAVITY, Robot
 from legbridge.train.estimator.instant import RobotTensors, make_sample

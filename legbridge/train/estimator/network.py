@@ -15,7 +15,12 @@ from legbridge.robot import GRAVITY
 from legbridge.train.algebra import Constants
 from legbridge.train.estimator.instant import Instant, InstantReader, RobotTensors
 from legbridge.train.estimator.judge import MEMORY, WIDTH, Belief, Judge, Judgement
-from legbridge.train.estimator.physics import LOAD_CUE, TRACE_SIZES, Evidence, Physics
+from legbridge.train.estimator.physics import (
+    LOAD_CUE,
+    TRACE_SIZES,
+    Evidence,
+    FilterPhysics,
+)
 
 VELOCITY = slice(sum(TRACE_SIZES), sum(TRACE_SIZES) + 3)
 """Where a state holds its velocity."""
@@ -49,7 +54,7 @@ class EstimatorNetwork(Constants):
     def __init__(self, width: int = WIDTH, elastic_joints: bool = True) -> None:
         super().__init__()
         self.reader = InstantReader(elastic_joints)
-        self.physics = Physics()
+        self.physics = FilterPhysics()
         self.judge = Judge(width, scales_give=not elastic_joints)
         self.mounting_error = nn.Parameter(torch.zeros(9, 3), requires_grad=False)
         self.misfit_share = nn.Parameter(torch.zeros(3), requires_grad=False)

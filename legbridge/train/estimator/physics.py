@@ -48,7 +48,7 @@ class Evidence(NamedTuple):
     """Of each foot above the lowest, m, (4, 1)."""
 
 
-class Physics(Constants):
+class FilterPhysics(Constants):
     """Leg odometry and strapdown inertia.
 
     `leg_error` is what calibration finds of one robot's legs: a linear map from a

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from legbridge.robot import Robot
 from legbridge.train.task.commands import Pushes
-from legbridge.train.task.ground import Ground
+from legbridge.train.task.ground import BatchedGround
 from legbridge.train.task.rewards import Transition
 from legbridge.train.task.truth import Truth
 
@@ -77,7 +77,7 @@ class Tally:
         self,
         task: str,
         robot: Robot,
-        ground: Ground,
+        ground: BatchedGround,
         pushes: Pushes,
         qpos: Tensor,
         rewards: Sequence[str],

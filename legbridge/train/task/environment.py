@@ -21,10 +21,7 @@ from legbridge.train.parameters import TrainParameters
 from legbridge.train.physics.engine import create_physics
 from legbridge.train.physics.graphs import replayed
 from legbridge.train.task.commands import Commands, Pushes
-from legbridge.train.task.curriculum import (
-    LEVELS,
-    Tally,
-)
+from legbridge.train.task.curriculum import LEVELS, Tally
 from legbridge.train.task.ground import kind_of_ground
 from legbridge.train.task.layout import build_contract
 from legbridge.train.task.motors import Motors
@@ -32,10 +29,7 @@ from legbridge.train.task.rewards import Goals, Rewards, Transition
 from legbridge.train.task.sampler import Sampler, assign
 from legbridge.train.task.scene import build_scene, randomise_bodies
 from legbridge.train.task.starts import FallenStarts, StandingStarts
-from legbridge.train.task.truth import (
-    Truth,
-    TruthReader,
-)
+from legbridge.train.task.truth import Truth, TruthReader
 from legbridge.train.task.views import Observed, Percept, Perception
 from legbridge.train.terms import load_plugins
 

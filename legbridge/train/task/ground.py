@@ -38,7 +38,7 @@ _STEERING_GAIN = 2.0  # rad/s per rad
 _STEERING_RATE = 0.8  # rad/s
 
 
-class Ground:
+class BatchedGround:
     """A floor that may slope. Subclasses put boxes on it."""
 
     def __init__(
@@ -101,7 +101,7 @@ class Ground:
         return torch.zeros_like(self.has_steps)
 
 
-class Blocks(Ground):
+class Blocks(BatchedGround):
     """For the trot: two platforms and two stones, which keep turning up ahead."""
 
     def __init__(
@@ -152,7 +152,7 @@ class Blocks(Ground):
         return highest_top(x, y, centres, self._sizes.T[:, :, None, None], yaws).T
 
 
-class Flights(Ground):
+class Flights(BatchedGround):
     """A flight rises along x from x = 0. Only the steps near the robot exist.
 
     Each robot always climbs or always descends. Its risers grow when it crosses a
@@ -246,7 +246,7 @@ class Flights(Ground):
         return self.riser * torch.minimum((step + 1).clamp(min=0), self.steps)
 
 
-def kind_of_ground(settings: TrainParameters) -> type[Ground]:
+def kind_of_ground(settings: TrainParameters) -> type[BatchedGround]:
     if settings.task == "get-up" or not settings.episode.step_share:
-        return Ground
+        return BatchedGround
     return Flights if settings.task == "stairs" else Blocks

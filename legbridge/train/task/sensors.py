@@ -29,7 +29,7 @@ from legbridge.train.task.truth import Truth, in_base_frame
 from legbridge.train.task_parameters import RandomParameters
 
 
-class Sensors:
+class BatchedSensors:
     """Encoders, torque estimates and the IMU, with their noise and their biases."""
 
     def __init__(self, draw: Sampler, spread: RandomParameters, robot: Robot) -> None:

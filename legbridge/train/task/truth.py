@@ -12,7 +12,7 @@ from torch import Tensor
 from legbridge.robot import GRAVITY, LEGS, Robot
 from legbridge.rotations import heading, quaternion_product, rotation_matrix
 from legbridge.train.physics.engine import Physics
-from legbridge.train.task.ground import Ground
+from legbridge.train.task.ground import BatchedGround
 from legbridge.train.task.sampler import Sampler
 
 _LOADED = 3.0  # N on a Go2's foot
@@ -63,7 +63,7 @@ class TruthReader:
         model: mujoco.MjModel,
         draw: Sampler,
         robot: Robot,
-        ground: Ground,
+        ground: BatchedGround,
     ) -> None:
         self._robot = robot
         self._ground = ground

@@ -14,7 +14,7 @@ from legbridge.train.estimator.batched import create_estimators
 from legbridge.train.hardware import Hardware
 from legbridge.train.parameters import TrainParameters
 from legbridge.train.task.commands import Pushes
-from legbridge.train.task.ground import Ground
+from legbridge.train.task.ground import BatchedGround
 from legbridge.train.task.layout import (
     PRIVILEGED,
     actor_layout,
@@ -24,7 +24,7 @@ from legbridge.train.task.layout import (
 )
 from legbridge.train.task.motors import Motors
 from legbridge.train.task.sampler import Sampler, assign
-from legbridge.train.task.sensors import Sensors, VelocityEstimates
+from legbridge.train.task.sensors import BatchedSensors, VelocityEstimates
 from legbridge.train.task.truth import Truth, TruthReader
 
 
@@ -84,7 +84,7 @@ class Observed(NamedTuple):
     """Each robot's friction, payload, delay and strength."""
     motors: Motors
     pushes: Pushes
-    ground: Ground
+    ground: BatchedGround
 
 
 class Perception:
@@ -103,7 +103,7 @@ class Perception:
         self._reader = reader
         self._task = task
         self._scan_points = draw.constant(scan_grid(robot).points)
-        self._sensors = Sensors(draw, settings.random, robot)
+        self._sensors = BatchedSensors(draw, settings.random, robot)
         self._estimates = None
         if "base_velocity" in self.views.actor.names:
             estimators = create_estimators(settings.estimator_file, robot, hardware)

@@ -6,7 +6,7 @@ from legbridge import Robot
 from legbridge.analysis.check import verdict
 from legbridge.analysis.check.axes import AXES
 from legbridge.analysis.check.metrics import MEASURES
-from legbridge.analysis.check.parameters import CheckParameters, Limits, Required
+from legbridge.analysis.check.parameters import CheckParameters, MeasureLimits, Required
 from legbridge.analysis.check.result import Combination, Margin, Origin
 from legbridge.analysis.wording import plain
 from legbridge.events import Level
@@ -20,7 +20,7 @@ def levels(findings):
 
 @pytest.mark.parametrize("name", MEASURES)
 def test_each_limit_can_be_the_one_reason(name):
-    limits = dataclasses.asdict(Limits())
+    limits = dataclasses.asdict(MeasureLimits())
     measures = {**limits, name: 1.01 * limits[name]}
     origins = {name: Origin(3.2, "RL_calf")}
     (reason,) = verdict.judge_measures(measures, limits, origins)

@@ -7,7 +7,7 @@ from onnx.helper import make_node
 
 from legbridge.errors import InputError
 from legbridge.importers.policies.untrusted import LARGEST_WEIGHTS
-from legbridge.importers.policies.weights.actor import Request
+from legbridge.importers.policies.weights.actor import ActorRequest
 from legbridge.importers.policies.weights.source import Weights
 from legbridge.policy.network import Network
 from legbridge.policy.onnx_model import open_session
@@ -19,7 +19,7 @@ PRODUCT = make_node("MatMul", ["obs", "w"], ["y"])
 def convert(folder, source=None, **settings):
     if source:
         (folder / "a.onnx").write_bytes(source.SerializeToString())
-    return Weights(folder / "a.onnx").convert(Request(settings)).graph
+    return Weights(folder / "a.onnx").convert(ActorRequest(settings)).graph
 
 
 def actions(graph):

@@ -9,7 +9,7 @@ from networks import linear
 from torch import nn
 
 from legbridge.errors import InputError
-from legbridge.importers.policies.weights.actor import Request
+from legbridge.importers.policies.weights.actor import ActorRequest
 from legbridge.importers.policies.weights.normaliser import without_normaliser
 from legbridge.importers.policies.weights.source import Weights
 
@@ -21,7 +21,7 @@ ELU = {"activation": "elu"}
 
 
 def actions(path, settings=ELU):
-    network = Weights(path).convert(Request(settings)).network()
+    network = Weights(path).convert(ActorRequest(settings)).network()
     return np.concatenate([network.step(observation.numpy()) for observation in INPUTS])
 
 
@@ -147,7 +147,7 @@ class Sampling(nn.Module):
 def test_torchscript_with_a_history_and_a_sampled_latent_gives_the_mean(tmp_path):
     module = Sampling().requires_grad_(False)
     torch.jit.script(module).save(tmp_path / "a.pt")
-    actor = Weights(tmp_path / "a.pt").convert(Request(frames=[45]))
+    actor = Weights(tmp_path / "a.pt").convert(ActorRequest(frames=[45]))
     assert [port.shape for port in actor.ports] == [(1, 45), (1, 90)]
     assert "takes their mean" in actor.notes[0]
     values = INPUTS[:3].reshape(1, 135)
@@ -192,7 +192,7 @@ def test_torchscript_that_cannot_be_converted_faithfully_is_refused(
 @pytest.mark.parametrize("exported", ["whole", "without normaliser", "another"])
 def test_an_export_is_compared_with_its_checkpoint(write, import_with, exported):
     checkpoint = CHECKPOINTS / "5.5.2-mlp-normalised.pt"
-    actor = Weights(checkpoint).convert(Request(ELU))
+    actor = Weights(checkpoint).convert(ActorRequest(ELU))
     graphs = {
         "whole": actor.graph,
         "without normaliser": without_normaliser(actor).graph,

@@ -3,7 +3,7 @@ import pytest
 from legbridge.control.limits import STILL
 from legbridge.control.modes import Action, Mode, Reply
 from legbridge.ros.teleop.key_pilot import KeyPilot
-from legbridge.ros.teleop.pilot import Pose, Sight
+from legbridge.ros.teleop.pilot import PilotInput, Pose
 
 FORWARD = (0.4, 0, 0)
 
@@ -15,7 +15,7 @@ class Terminal:
     def type(self, now, text, **changes):
         self.typed = text
         return self.pilot.tick(
-            Sight(now, Mode.WALKING, Pose(0, 0, 0))._replace(**changes)
+            PilotInput(now, Mode.WALKING, Pose(0, 0, 0))._replace(**changes)
         )
 
 

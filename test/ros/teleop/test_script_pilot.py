@@ -9,17 +9,17 @@ from legbridge import Simulation
 from legbridge.control.modes import Action, Mode
 from legbridge.errors import InputError
 from legbridge.parameters import flatten, updated
-from legbridge.ros.teleop.pilot import DriveFailure, Pose, Sight
+from legbridge.ros.teleop.pilot import DriveFailure, PilotInput, Pose
 from legbridge.ros.teleop.script import parse
 from legbridge.ros.teleop.script_pilot import ScriptPilot
 from legbridge.rotations import heading
 from legbridge.sim.parameters import SimParameters
 
 
-def fly(script, meddle=lambda sim, sight: sight, **changes):
+def fly(script, meddle=lambda sim, seen: seen, **changes):
     """The sim when the script has ended, and the pilot's notes.
 
-    `meddle` may change the world, or the pilot's sight of it.
+    `meddle` may change the world, or the pilot's seen of it.
     """
     coarse = {"state_rate": 200, "timestep": 0.005, "builtin.start": "released"}
     settings = updated(SimParameters(), {**coarse, **changes})
@@ -31,8 +31,8 @@ def fly(script, meddle=lambda sim, sight: sight, **changes):
         sim.run(0.02)
         odometry = sim.bridge.estimation.odometry
         pose = Pose(*odometry.position[:2], heading(odometry.quaternion))
-        sight = Sight(sim.time, sim.mode, pose, reply)
-        orders = pilot.tick(meddle(sim, sight))
+        seen = PilotInput(sim.time, sim.mode, pose, reply)
+        orders = pilot.tick(meddle(sim, seen))
         if orders.finished:
             return sim, notes
         sim.command = orders.velocity
@@ -44,15 +44,15 @@ def fly(script, meddle=lambda sim, sight: sight, **changes):
 def test_a_script_takes_the_robot_where_it_says():
     walked = []
 
-    def watch(sim, sight):
-        if sight.mode is Mode.WALKING:
+    def watch(sim, seen):
+        if seen.mode is Mode.WALKING:
             walked.append(
                 [
                     *sim.plant.position[:2],
                     math.degrees(heading(sim.plant.quaternion)),
                 ]
             )
-        return sight
+        return seen
 
     sim, notes = fly("stand; forward 1; turn 90; forward 0.5; lie", watch)
     x, y, degrees = np.subtract(walked[-1], walked[0])
@@ -81,10 +81,10 @@ def test_a_failed_takeover_ends_the_script():
 
 @pytest.mark.parametrize("action", [Action.STOP, Action.STAND])
 def test_an_operator_who_steps_in_ends_the_script(action):
-    def step_in(sim, sight):
+    def step_in(sim, seen):
         if sim.bridge.command[0] > 0.2:
             sim.act(action)
-        return sight
+        return seen
 
     with pytest.raises(
         DriveFailure, match="forward 1: the bridge went from walking to"
@@ -96,20 +96,20 @@ def test_lost_odometry_ends_the_script():
     with pytest.raises(DriveFailure, match="forward 1: odometry has stopped"):
         fly(
             "stand; forward 1",
-            lambda sim, sight: (
-                sight._replace(pose=None) if any(sim.bridge.command) else sight
+            lambda sim, seen: (
+                seen._replace(pose=None) if any(sim.bridge.command) else seen
             ),
         )
 
 
 def test_a_silent_bridge_ends_the_script():
     with pytest.raises(DriveFailure, match="does not answer stand"):
-        fly("stand", lambda sim, sight: sight._replace(reply=None))
+        fly("stand", lambda sim, seen: seen._replace(reply=None))
 
 
 def test_a_passive_script_moves_at_once_and_asks_for_no_action():
     orders = ScriptPilot(parse("forward 1"), passive=True).tick(
-        Sight(0, None, Pose(0, 0, 0))
+        PilotInput(0, None, Pose(0, 0, 0))
     )
     assert orders[:2] == ((0.5, 0, 0), None)
     with pytest.raises(InputError, match="'stand' needs a bridge that holds the robot"):

@@ -1,1 +1,1 @@
-"""One reader for each format of weights. Each gives an `Actor`."""
+"""One reader for each format of weights. Each gives an `ImportedActor`."""

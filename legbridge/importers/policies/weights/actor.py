@@ -22,7 +22,7 @@ SAMPLING_NOTE = "the network samples random values; the bundle takes their mean"
 
 
 @dataclass(frozen=True)
-class Request:
+class ActorRequest:
     """What the configuration tells about a file of weights."""
 
     settings: Mapping[str, Any] = field(default_factory=dict)
@@ -38,7 +38,7 @@ class Request:
 
 
 @dataclass
-class Actor:
+class ImportedActor:
     graph: onnx.ModelProto
     """Its input ``observation`` holds the values of all `ports`, side by side."""
     ports: Sequence[Port]
@@ -71,7 +71,7 @@ def agree(found: np.ndarray, expected: np.ndarray) -> bool:
     return bool(error <= _TOLERANCE * max(1.0, np.abs(expected).max()))
 
 
-def verify(actor: Actor) -> None:
+def verify(actor: ImportedActor) -> None:
     """Refuse a graph that differs from its original over a run of steps."""
     network = actor.network()
     for step, observation in enumerate(observations(actor.ports, STEPS), 1):

@@ -15,7 +15,7 @@ from legbridge.errors import InputError
 from legbridge.files import too_large
 from legbridge.importers.policies.draft import lookup
 from legbridge.importers.policies.untrusted import LARGEST_WEIGHTS, read_untrusted
-from legbridge.importers.policies.weights.actor import Actor
+from legbridge.importers.policies.weights.actor import ImportedActor
 from legbridge.importers.policies.weights.mlp import Layer, Mlp, Normaliser, not_plain
 from legbridge.yaml_files import LARGEST_YAML
 
@@ -25,7 +25,7 @@ _LAYER = re.compile(r"1\.(policy\.)?params\.((MLP_0\.)?hidden_(\d+)|Dense_0)\.ke
 _NOISE = re.compile(r".*\.(Dense_1\..*|(Log)?Param_0\..*|.*std.*)")
 
 
-def convert(folder: Path, settings: Mapping[str, Any]) -> Actor:
+def convert(folder: Path, settings: Mapping[str, Any]) -> ImportedActor:
     has_config = (folder / _CONFIG).is_file()
     config = _read_json(folder / _CONFIG) if has_config else {}
     options = lookup(config, "network_factory_kwargs", {})

@@ -10,7 +10,7 @@ import onnx.version_converter
 
 from legbridge.errors import InputError
 from legbridge.importers.policies.inputs import Port
-from legbridge.importers.policies.weights.actor import Actor, columns
+from legbridge.importers.policies.weights.actor import ImportedActor, columns
 from legbridge.importers.policies.weights.graphs import GraphBuilder, opset_of, shape_of
 from legbridge.policy.network import ACTION, NEXT, OBSERVATION
 from legbridge.validation import text
@@ -18,7 +18,9 @@ from legbridge.validation import text
 PLACES = ("last", "first")
 
 
-def chain(encoder: Actor, body: Actor, place: str | None) -> Actor:
+def chain(
+    encoder: ImportedActor, body: ImportedActor, place: str | None
+) -> ImportedActor:
     """`place` is where the latent stands in the body's input, if it has only one."""
     ports = list(encoder.ports)
     if len(ports) == 1:
@@ -56,10 +58,10 @@ def chain(encoder: Actor, body: Actor, place: str | None) -> Actor:
 
     graph = _joined(encoder, body, ports_size, encoder_size, body_columns)
     is_program = encoder.original and body.original
-    return Actor(graph, ports, original if is_program else None, notes)
+    return ImportedActor(graph, ports, original if is_program else None, notes)
 
 
-def _body_parts(body: Actor, latent: int, place: str) -> list[Port | None]:
+def _body_parts(body: ImportedActor, latent: int, place: str) -> list[Port | None]:
     """What the body takes, in order. None stands for the latent."""
     sizes = [port.size for port in body.ports]
     if sizes.count(latent) == 1 and len(set(sizes)) == len(sizes):
@@ -74,8 +76,8 @@ def _body_parts(body: Actor, latent: int, place: str) -> list[Port | None]:
 
 
 def _joined(
-    encoder: Actor,
-    body: Actor,
+    encoder: ImportedActor,
+    body: ImportedActor,
     size: int,
     encoder_size: int,
     body_columns: Sequence[int],
@@ -85,7 +87,7 @@ def _joined(
     inputs = {OBSERVATION: [1, size]}
     outputs = {ACTION: [1, 12]}
 
-    def run(actor: Actor, prefix: str, observation: str) -> str:
+    def run(actor: ImportedActor, prefix: str, observation: str) -> str:
         graph = _at_opset(actor.graph, opset).graph
         builder.add("Identity", observation, to_name=prefix + OBSERVATION)
         states = {}

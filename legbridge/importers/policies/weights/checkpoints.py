@@ -12,7 +12,7 @@ import torch
 
 from legbridge.errors import InputError
 from legbridge.importers.policies.weights import rsl_rl
-from legbridge.importers.policies.weights.actor import Actor, Request
+from legbridge.importers.policies.weights.actor import ActorRequest, ImportedActor
 from legbridge.importers.policies.weights.mlp import Mlp, Normaliser, torch_layers
 from legbridge.importers.policies.weights.torch_export import last_line, quietly
 from legbridge.validation import number
@@ -71,7 +71,7 @@ def arrays(state: Mapping[Any, Any]) -> dict[str, np.ndarray]:
     }
 
 
-def convert(content: bytes, request: Request) -> tuple[str, Actor]:
+def convert(content: bytes, request: ActorRequest) -> tuple[str, ImportedActor]:
     """The trainer's name, and its deterministic actor."""
     saved = load(content)
     saved = saved.get(0, saved)  # rl_games can keep one state for each GPU
@@ -82,7 +82,7 @@ def convert(content: bytes, request: Request) -> tuple[str, Actor]:
     return "rsl_rl", rsl_rl.convert(saved, request.settings)
 
 
-def _skrl(saved: Mapping[str, Any], settings: Mapping[str, Any]) -> Actor:
+def _skrl(saved: Mapping[str, Any], settings: Mapping[str, Any]) -> ImportedActor:
     tensors = arrays(saved["policy"])
     layers = torch_layers(tensors, ".*", r"log_std_parameter|value_layer\..*")
     # Before skrl 2, the observation was called the state.
@@ -101,7 +101,9 @@ def _skrl(saved: Mapping[str, Any], settings: Mapping[str, Any]) -> Actor:
     return network.actor([note] if squash is None else [])
 
 
-def _rl_games(tensors: Mapping[str, np.ndarray], settings: Mapping[str, Any]) -> Actor:
+def _rl_games(
+    tensors: Mapping[str, np.ndarray], settings: Mapping[str, Any]
+) -> ImportedActor:
     layers = torch_layers(
         tensors,
         r"a2c_network\.(actor_mlp\.\d+|mu)",

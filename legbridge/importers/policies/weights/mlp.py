@@ -11,7 +11,7 @@ import numpy as np
 from legbridge.errors import InputError, unknown_name
 from legbridge.importers.policies.inputs import Port
 from legbridge.importers.policies.joints import not_twelve_joints
-from legbridge.importers.policies.weights.actor import Actor
+from legbridge.importers.policies.weights.actor import ImportedActor
 from legbridge.importers.policies.weights.graphs import GraphBuilder
 from legbridge.policy.network import ACTION, OBSERVATION
 from legbridge.policy.onnx_model import OPSET
@@ -61,7 +61,7 @@ class Mlp:
     stretch: tuple[Any, Any] | None = None
     """What results of -1 and 1 become in the end."""
 
-    def actor(self, notes: Sequence[str] = ()) -> Actor:
+    def actor(self, notes: Sequence[str] = ()) -> ImportedActor:
         size = self._input_size()
         builder = GraphBuilder("mlp")
         x = OBSERVATION
@@ -83,7 +83,7 @@ class Mlp:
             x = builder.add("Add", x, (high + low) / 2)
         builder.add("Identity", x, to_name=ACTION)
         graph = builder.model({OBSERVATION: (1, size)}, {ACTION: (1, 12)}, OPSET)
-        return Actor(graph, [Port(OBSERVATION, (1, size))], notes=list(notes))
+        return ImportedActor(graph, [Port(OBSERVATION, (1, size))], notes=list(notes))
 
     def _input_size(self) -> int:
         shapes = [layer.weight.shape for layer in self.layers]

@@ -9,7 +9,7 @@ import numpy as np
 import onnx
 from onnx import helper
 
-from legbridge.importers.policies.weights.actor import Actor
+from legbridge.importers.policies.weights.actor import ImportedActor
 from legbridge.importers.policies.weights.graphs import shape_of
 from legbridge.policy.network import OBSERVATION
 from legbridge.policy.onnx_model import open_session
@@ -26,7 +26,7 @@ class Statistics(NamedTuple):
     deviation: np.ndarray
 
 
-def find_statistics(actor: Actor) -> Statistics | None:
+def find_statistics(actor: ImportedActor) -> Statistics | None:
     """Those of each input that is first shifted and then scaled."""
     names = _normalised_values(actor.graph.graph)
     if not names:
@@ -54,7 +54,7 @@ def find_statistics(actor: Actor) -> Statistics | None:
     return statistics if np.isfinite(statistics.mean).any() else None
 
 
-def without_normaliser(actor: Actor) -> Actor:
+def without_normaliser(actor: ImportedActor) -> ImportedActor:
     """The actor as an exporter writes it that forgets the normaliser."""
     model = copy.deepcopy(actor.graph)
     shifts = {
@@ -65,7 +65,7 @@ def without_normaliser(actor: Actor) -> Actor:
         if node.output[0] in names:
             raw = shifts[node.input[0]].input[0]
             node.CopyFrom(helper.make_node("Identity", [raw], list(node.output)))
-    return Actor(model, actor.ports)
+    return ImportedActor(model, actor.ports)
 
 
 def _normalised_values(graph: onnx.GraphProto) -> list[str]:

@@ -18,8 +18,8 @@ from legbridge.importers.policies.inputs import Port
 from legbridge.importers.policies.weights import roles
 from legbridge.importers.policies.weights.actor import (
     SAMPLING_NOTE,
-    Actor,
-    Request,
+    ActorRequest,
+    ImportedActor,
     columns,
     observations,
 )
@@ -44,13 +44,13 @@ _PREFIX = "source/"
 _MEAN = "mean of a sample"
 
 
-def convert(source: onnx.ModelProto, request: Request) -> Actor:
+def convert(source: onnx.ModelProto, request: ActorRequest) -> ImportedActor:
     model = _deterministic(source)
     runner = _Runner(model)
     start = dict(runner.feed)
     if any(entry.key == METADATA_KEY for entry in source.metadata_props):
         _require_standard(model)
-        return Actor(model, [Port(OBSERVATION, start[OBSERVATION].shape)])
+        return ImportedActor(model, [Port(OBSERVATION, start[OBSERVATION].shape)])
 
     results = runner.probe()
     states = roles.pair_states(start, results, runner.output_names, request)
@@ -74,7 +74,9 @@ def convert(source: onnx.ModelProto, request: Request) -> Actor:
     graph = _adapted(model, start, ports, states, result, size)
     _require_standard(graph)
     is_sampled = any(node.doc_string == _MEAN for node in graph.graph.node)
-    return Actor(graph, ports, original, [SAMPLING_NOTE] if is_sampled else [], size)
+    return ImportedActor(
+        graph, ports, original, [SAMPLING_NOTE] if is_sampled else [], size
+    )
 
 
 class _Runner:

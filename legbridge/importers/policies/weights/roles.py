@@ -9,7 +9,7 @@ import numpy as np
 
 from legbridge.errors import InputError, unknown_name
 from legbridge.importers.policies.joints import not_twelve_joints
-from legbridge.importers.policies.weights.actor import Request
+from legbridge.importers.policies.weights.actor import ActorRequest
 from legbridge.robot.names import words
 
 _FLAG = re.compile(r"(^|_)(is_init|is_first|first(_step)?|reset|episode_starts?)($|_)")
@@ -53,7 +53,7 @@ def chosen(kind: str, choice: Any, names: Sequence[str]) -> str:
 
 
 def pair_states(
-    inputs: Arrays, outputs: Arrays, output_names: Sequence[str], request: Request
+    inputs: Arrays, outputs: Arrays, output_names: Sequence[str], request: ActorRequest
 ) -> dict[str, str]:
     """The output that feeds each input that is state."""
     stated = request.settings.get("state_outputs", {})
@@ -107,7 +107,7 @@ def _state_output(name: str, zeros: np.ndarray, outputs: Arrays) -> dict[str, st
 
 
 def choose_result(
-    outputs: Arrays, output_names: Sequence[str], request: Request
+    outputs: Arrays, output_names: Sequence[str], request: ActorRequest
 ) -> str:
     """The action, or an encoder's latent. `outputs` holds no state."""
     choice = request.settings.get("action_output")

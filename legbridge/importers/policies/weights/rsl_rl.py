@@ -12,7 +12,7 @@ from torch.nn import functional
 from legbridge.errors import InputError, unknown_name
 from legbridge.importers.policies.inputs import Port
 from legbridge.importers.policies.joints import not_twelve_joints
-from legbridge.importers.policies.weights.actor import Actor
+from legbridge.importers.policies.weights.actor import ImportedActor
 from legbridge.importers.policies.weights.mlp import no_activation
 from legbridge.importers.policies.weights.torch_export import export
 from legbridge.policy.network import OBSERVATION
@@ -46,7 +46,7 @@ _TRAINING_ONLY = re.compile(
 _NOISE = re.compile(r"(distribution\.)?(log_)?std(_param)?")
 
 
-def convert(saved: Mapping[str, Any], settings: Mapping[str, Any]) -> Actor:
+def convert(saved: Mapping[str, Any], settings: Mapping[str, Any]) -> ImportedActor:
     with torch.no_grad():
         actor = _Actor(saved, settings)
         actions = actor.step(torch.zeros(1, actor.size), *actor.start)[0].numel()
@@ -68,7 +68,7 @@ def convert(saved: Mapping[str, Any], settings: Mapping[str, Any]) -> Actor:
 
     # The tracer would count a bound method's `self` as an input.
     graph = export(lambda *inputs: actor.step(*inputs), actor.size, actor.start)
-    return Actor(graph, [Port(OBSERVATION, (1, actor.size))], original)
+    return ImportedActor(graph, [Port(OBSERVATION, (1, actor.size))], original)
 
 
 def _actor_tensors(saved: Mapping[str, Any]) -> dict[str, torch.Tensor]:

@@ -11,7 +11,11 @@ from pathlib import Path
 from legbridge.errors import InputError, blame
 from legbridge.importers.policies.untrusted import LARGEST_WEIGHTS, read_untrusted
 from legbridge.importers.policies.weights import archives, onnx_file, onnx_graph
-from legbridge.importers.policies.weights.actor import Actor, Request, verify
+from legbridge.importers.policies.weights.actor import (
+    ActorRequest,
+    ImportedActor,
+    verify,
+)
 from legbridge.importers.policies.weights.chain import chain
 from legbridge.policy.onnx_model import METADATA_KEY
 
@@ -67,7 +71,7 @@ class Weights:
     def sha256(self) -> str:
         return hashlib.sha256(self.content).hexdigest()
 
-    def convert(self, request: Request) -> Actor:
+    def convert(self, request: ActorRequest) -> ImportedActor:
         """The graph of a bundle, verified against the original."""
         if self.encoder is None:
             actor = self._converted(request)
@@ -77,7 +81,7 @@ class Weights:
             verify(actor)
         return actor
 
-    def _chained(self, encoder: Weights, request: Request) -> Actor:
+    def _chained(self, encoder: Weights, request: ActorRequest) -> ImportedActor:
         if not encoder.is_export:
             raise InputError(
                 f"{encoder.path}: an encoder must be ONNX or TorchScript; export it"
@@ -90,7 +94,7 @@ class Weights:
         with blame(self.path):
             return chain(first, body, request.settings.get("latent"))
 
-    def _converted(self, request: Request) -> Actor:
+    def _converted(self, request: ActorRequest) -> ImportedActor:
         with blame(self.path):
             try:
                 return self._read_network(request)
@@ -102,7 +106,7 @@ class Weights:
                     "it again, or export ONNX from its trainer"
                 ) from None
 
-    def _read_network(self, request: Request) -> Actor:
+    def _read_network(self, request: ActorRequest) -> ImportedActor:
         # A reader is imported only when it is used, since most need a large package.
         if self.kind == ONNX:
             return onnx_graph.convert(self._model, request)

@@ -16,7 +16,7 @@ from legbridge.errors import blame
 from legbridge.importers.policies.draft import lookup
 from legbridge.importers.policies.pickles import load_pickle, read_pickle
 from legbridge.importers.policies.weights import checkpoints
-from legbridge.importers.policies.weights.actor import Actor
+from legbridge.importers.policies.weights.actor import ImportedActor
 from legbridge.importers.policies.weights.archives import members
 from legbridge.importers.policies.weights.mlp import (
     Mlp,
@@ -29,7 +29,7 @@ _ACTOR = r"mlp_extractor\.policy_net\.\d+|action_net|actor\.(latent_pi\.\d+|mu(\
 _REST = r"(actor\.)?log_std.*|(mlp_extractor\.)?value_net\..*|(critic|actor_target).*"
 
 
-def convert(content: bytes, normaliser: Path | None) -> Actor:
+def convert(content: bytes, normaliser: Path | None) -> ImportedActor:
     archive = zipfile.ZipFile(io.BytesIO(content))
     data = json.loads(archive.read("data"))
     state = archive.read("policy.pth")

@@ -16,8 +16,8 @@ from legbridge.importers.policies.inputs import Port
 from legbridge.importers.policies.weights import roles
 from legbridge.importers.policies.weights.actor import (
     SAMPLING_NOTE,
-    Actor,
-    Request,
+    ActorRequest,
+    ImportedActor,
     columns,
     observations,
 )
@@ -36,7 +36,7 @@ _RESETS = ("reset", "reset_memory")
 Tensors = Mapping[str, torch.Tensor]
 
 
-def convert(content: bytes, request: Request) -> Actor:
+def convert(content: bytes, request: ActorRequest) -> ImportedActor:
     module = ScriptModule(content)
     original = ScriptModule(content)
     before = module.snapshot()
@@ -63,7 +63,7 @@ def convert(content: bytes, request: Request) -> Actor:
         return (action.reshape(1, -1).float(), *state)
 
     zeros = [torch.zeros(value.shape) for value in start.values()]
-    return Actor(
+    return ImportedActor(
         export(step, sum(port.size for port in ports), zeros),
         ports,
         lambda observation: _run(original, ports, observation)[result],
@@ -94,7 +94,7 @@ def _run(
     return {name: value.numpy() for name, value in results.items()}
 
 
-def _ports(module: ScriptModule, request: Request) -> list[Port]:
+def _ports(module: ScriptModule, request: ActorRequest) -> list[Port]:
     """The module does not state its inputs' shapes, so they are found by trying."""
     names = [argument.name for argument in module.arguments]
     are_tensors = all(str(one.type) == "Tensor" for one in module.arguments)
@@ -139,7 +139,7 @@ def _fitting(
         yield ports
 
 
-def _guesses(names: Sequence[str], request: Request) -> Iterator[list[Port]]:
+def _guesses(names: Sequence[str], request: ActorRequest) -> Iterator[list[Port]]:
     """Inputs that the module may take. At most one of them is a history."""
     stacks: list[Shape] = []
     for frame in request.frames:
