@@ -21,6 +21,7 @@ trainer:
       step_share: 0.0
       curriculum_steps: 0
     random:
+      friction: [0.2, 1.3]
       delay: [0.0, 0.02]
       long_delay: 0.03
     reward:
@@ -42,6 +43,10 @@ trainer:
       sway: 0.002
       height: 0.0
       posture: 0.0
+      narrow_track: 0.0
+      collision: 0.0
+      smoothness: 0.0
+      target_limits: 0.0
     ppo:
       actor_layers: [128, 128, 64]
       horizon: 32

@@ -10,34 +10,38 @@ trainer:
       history: 5
     actor: {trot: false, symmetric: false}
     episode:
-      vx: [-1.0, 1.5]
-      push: 2.5
-      push_share: 0.1
-      slope_share: 0.06
-      step: 0.23
+      vx: [-1.2, 1.8]
+      vy: 0.7
+      push: 5.0
+      push_share: 0.2
+      stumble_share: 0.25
+      slope: 0.45
+      slope_share: 0.08
+      step: 0.27
       step_down: 0.3
-      step_share: 0.7
-      duration: 12.0
+      step_share: 0.45
+      duration: 14.0
       curriculum_steps: 600000
     random:
-      friction: [0.5, 1.2]
-      shell_friction: [0.8, 1.8]
-      payload: [-0.5, 2.0]
-      motor_strength: [0.88, 1.1]
-      delay: [0.0, 0.02]
-      long_delay: 0.04
+      friction: [0.2, 1.3]
+      shell_friction: [0.6, 1.6]
+      long_delay: 0.05
     reward:
       body_height: 0.31
       splay: 0.05
+      foot_lift: 0.07
       alive: 2.0
+      tracking: 3.8
+      turning: 2.0
       clearance: 0.0
-      power: 0.012
-      action_rate: 0.015
-      tilt: 4.0
+      scuffing: 0.9
+      power: 0.02
+      action_rate: 0.02
+      tilt: 30.0
       height: 30.0
       nose: 20.0
       stall: 6.0
-      posture: 0.4
+      joint_limits: 10.0
     imitation: {share: 0.2}
     ppo:
       actor_layers: [256, 160, 128]

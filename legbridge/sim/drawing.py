@@ -43,7 +43,7 @@ class Drawing(NamedTuple):
                 "box",
                 tuple(2 * half for half in box.half_size),
                 box.centre,
-                tuple(turn_about([0, 0, 1], box.yaw)),
+                tuple(box.quaternion),
                 GROUND_COLOUR,
             )
             for box in terrain.boxes

@@ -14,19 +14,24 @@ from mujoco.batch import Batch
 
 from legbridge.arrays import Array, namespace
 
+# The shares of a motor's rated peak that reach the joint. They are those of Go2HV, the
+# model of a Go2's motor in unitree_rl_lab, and are assumed for other motors.
+_DRIVING = 20.2 / 23.7
+_BRAKING = 23.4 / 23.7
+
 
 def torque_range(
     dq: Array, limit: Array, full_torque_speed: Array, speed_limit: Array
 ) -> tuple[Array, Array]:
     """The lowest and the highest torque at the speed `dq`, N m.
 
-    Only driving torque fades with speed.
+    `limit` is the rated peak. Only driving torque fades with speed.
     """
     xp = namespace(dq)
-    fade = speed_limit - full_torque_speed
-    low = -limit * xp.clip((speed_limit + dq) / fade, 0, 1)
-    high = limit * xp.clip((speed_limit - dq) / fade, 0, 1)
-    return low, high
+    fade = (speed_limit - abs(dq)) / (speed_limit - full_torque_speed)
+    driving = _DRIVING * limit * fade.clip(0, 1)
+    braking = _BRAKING * limit
+    return -xp.where(dq < 0, driving, braking), xp.where(dq < 0, braking, driving)
 
 
 def gear_play(backlash: Array, torque: Array, kp: Array) -> Array:

@@ -37,6 +37,14 @@ class WorldParameters:
         0.1,
         2.0,
     )
+    damping: float = parameter(
+        1.0,
+        "Scales the kd that the motors really apply, apart from their strength. With a "
+        "low value the legs overshoot.",
+        "",
+        0.1,
+        5.0,
+    )
     joint_friction: float = parameter(
         1.0,
         "Scales the joints' viscous and dry friction. With a high value the feet drag.",
@@ -87,6 +95,15 @@ class WorldParameters:
         0.4,
         live=True,
     )
+    wave_height: float = parameter(
+        0.0,
+        "Height of three smooth ridges ahead, which are 2 m apart. The trunk must "
+        "pitch with them.",
+        "m",
+        0.0,
+        0.5,
+        live=True,
+    )
     harness: float = parameter(
         0.0,
         "Height at which a rope holds the trunk; 0 for none. It follows the robot. "
@@ -104,8 +121,8 @@ class SensorParameters:
 
     noise: float = parameter(
         1.0,
-        "Scales the noise that real Go2s show. With 0, a policy that amplifies noise "
-        "looks smooth.",
+        "Scales the noise that real Go2s show, at rest and while they walk. With 0, a "
+        "policy that amplifies noise looks smooth.",
         "",
         0.0,
         20.0,

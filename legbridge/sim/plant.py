@@ -56,6 +56,7 @@ class Plant:
         )
         self._friction = model.dof_damping[self._dq_index]
         self._backlash = parameters.world.backlash
+        self._damping = parameters.world.damping
         self._kp = self._kd = self._drive = np.zeros(12)
         self.harness = parameters.world.harness
         """The height at which the rope is to hold the base, m. A winch follows it."""
@@ -84,7 +85,6 @@ class Plant:
     def set_strength(self, strength: np.ndarray) -> None:
         """For each motor, the torque that it gives over the torque that it should."""
         self.strength = strength
-        self._is_range_current = False
         self.command(self._kp, self._kd, self._drive)
 
     def trap(self, joint: int | None) -> None:
@@ -99,17 +99,14 @@ class Plant:
         self._kp = kp
         self._kd = kd
         self._drive = drive
-        self._servos.set_gains(self.strength * kp, self.strength * kd)
+        self._servos.set_gains(self.strength * kp, self.strength * self._damping * kd)
         self._servos.drive(self.strength * drive)
 
     def advance(self) -> None:
         robot = self.robot
         dq = self.dq
-        is_fading = bool(np.count_nonzero(abs(dq) > robot.full_torque_speed))
-        if is_fading or not self._is_range_current:
-            limit = self.strength * robot.torque_limit
-            self._servos.limit(dq, limit, robot.full_torque_speed, robot.speed_limit)
-        self._is_range_current = not is_fading
+        limit = self.strength * robot.torque_limit
+        self._servos.limit(dq, limit, robot.full_torque_speed, robot.speed_limit)
         if self._backlash:
             torque = self._drive - self._kp * self.q - self._kd * dq
             self.play = gear_play(self._backlash, torque, self._kp)

@@ -23,9 +23,10 @@ from legbridge.robot.parts import Capsule, Link
 
 JOINTS = tuple(f"{link}_joint" for link in LINKS)
 FOOT_FRICTION = 0.8  # assumed: rubber on a hard floor
-# Contact type bits: the robot touches the ground, and never itself.
+# Contact type bits: the robot touches the ground, and its legs touch each other.
 ROBOT = 1
 GROUND = 2
+_LEG = 4
 COLLISION_GROUP = 3  # hidden by default in MuJoCo's viewers
 
 _LIMB_FRICTION = 0.4  # assumed: a plastic shell
@@ -127,10 +128,14 @@ def _add_leg(base: mujoco.MjsBody, robot: Robot, leg: int) -> None:
     thigh = _add_link(hip, robot, 3 * leg + 1)
     calf = _add_link(thigh, robot, 3 * leg + 2)
     foot = robot.foot_positions[leg]
-    _add_limb(thigh, robot.thigh_radius, robot.joint_positions[3 * leg + 2])
-    _add_limb(calf, robot.calf_radius, _CALF_SHARE * foot)
     size = [robot.foot_radius, 0, 0]
-    _add_shape(calf, LEGS[leg], _GEOM.mjGEOM_SPHERE, size=size, pos=foot)
+    for shape in (
+        _add_limb(thigh, robot.thigh_radius, robot.joint_positions[3 * leg + 2]),
+        _add_limb(calf, robot.calf_radius, _CALF_SHARE * foot),
+        _add_shape(calf, LEGS[leg], _GEOM.mjGEOM_SPHERE, size=size, pos=foot),
+    ):
+        shape.contype |= _LEG
+        shape.conaffinity |= _LEG
     calf.add_site(
         name=f"{LEGS[leg]}_foot",
         pos=foot,
@@ -166,8 +171,8 @@ def _add_body(
     )
 
 
-def _add_limb(body: mujoco.MjsBody, radius: float, end: np.ndarray) -> None:
-    _add_shape(
+def _add_limb(body: mujoco.MjsBody, radius: float, end: np.ndarray) -> mujoco.MjsGeom:
+    return _add_shape(
         body,
         f"{body.name}_shape",
         _GEOM.mjGEOM_CAPSULE,
@@ -194,10 +199,10 @@ def _add_shape(
     kind: mujoco.mjtGeom,
     friction: float = FOOT_FRICTION,
     **geometry: object,
-) -> None:
+) -> mujoco.MjsGeom:
     # With the higher priority, the robot's friction and softness decide each contact,
     # whatever the ground's are.
-    body.add_geom(
+    return body.add_geom(
         name=name,
         type=kind,
         contype=ROBOT,

@@ -102,6 +102,7 @@ def terrain_of(robot: Robot, parameters: SimParameters) -> Terrain:
     boxes = (
         *ground.slabs(world.step_height, start=0.7 * size),
         *ground.stairs(world.stair_height),
+        *ground.waves(world.wave_height, start=0.7 * size),
         *ground.stones(world.roughness, rng, start=0.7 * size, reach=4.0 * size),
     )
     return Terrain(world.slope, boxes)

@@ -18,6 +18,7 @@ Q, DQ, TAU = slice(0, 12), slice(12, 24), slice(24, 36)
 GYRO, ACCEL = slice(36, 39), slice(39, 42)
 SIZE = 42
 _FINE_STEP = 1e-3  # of torques and accelerations
+_WALKING = 1.0  # rad/s; the mean joint speed from which a robot vibrates fully
 
 
 def by_sensor(
@@ -46,6 +47,14 @@ def standing_noise(robot: Robot) -> np.ndarray:
     return by_sensor(robot.q_resolution, dq, 0.07 * robot.scale.torque, 0.012, 0.065)
 
 
+def vibration() -> np.ndarray:
+    """What walking adds to those.
+
+    With it, a simulated Go2 has as much noise above 25 Hz as recordings of real ones.
+    """
+    return by_sensor(dq=0.32, gyro=(0.08, 0.05, 0.03))
+
+
 @dataclass
 class SensorModel:
     bias: Array
@@ -54,6 +63,8 @@ class SensorModel:
     resolution: Array
     mount: Array | None = None
     """The quaternion from the IMU's true axes to those that it is taken to have."""
+    vibration: Array = 0.0
+    """What the standard deviations grow by as the legs move."""
 
     def read(self, exact: Array, normal: Array) -> Array:
         """`exact` as it is measured. `normal` is drawn from the standard normal."""
@@ -63,7 +74,8 @@ class SensorModel:
             imu = imu @ rotation_matrix(self.mount)
             joints = exact[..., : GYRO.start]
             exact = xp.concatenate([joints, imu[..., 0, :], imu[..., 1, :]], -1)
-        measured = exact + (self.bias + self.noise * normal)
+        motion = (abs(exact[..., DQ]).mean(-1)[..., None] / _WALKING).clip(0, 1)
+        measured = exact + self.bias + (self.noise + motion * self.vibration) * normal
         return (measured / self.resolution).round() * self.resolution
 
     def orientation(self, quaternion: Array) -> Array:

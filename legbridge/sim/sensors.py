@@ -21,6 +21,7 @@ from legbridge.sim.sensor_model import (
     by_sensor,
     resolution,
     standing_noise,
+    vibration,
 )
 from legbridge.state import RobotState
 
@@ -52,6 +53,7 @@ class Sensors:
             parameters.noise * standing_noise(robot),
             resolution(robot),
             mount if parameters.imu_tilt or parameters.imu_yaw else None,
+            parameters.noise * vibration(),
         )
         self._has_orientation = parameters.orientation
         self._imu_period = 1 / (parameters.imu_rate or math.inf)

@@ -1,4 +1,4 @@
-"""The ground: a floor, level or sloping, with upright boxes on it.
+"""The ground: a floor, level or sloping, with boxes on it.
 
 The simulator, the check and the trainers all take their ground from here. Positions
 are in the floor's frame, which is the world's unless there is a slope.
@@ -23,17 +23,36 @@ _LANDING = 20.0  # m of level ground at the top of a flight
 _SLAB_DEPTH = 0.8  # m
 _SLABS_EACH_WAY = 8
 _STONES = 60
+_WAVELENGTH = 2.0  # m
+_WAVES = 3
+_PLANKS = 8  # in each wave
 _CONTACT_FIELDS = ("contype", "conaffinity", "friction", "condim", "priority")
 
 
 @dataclass(frozen=True)
 class Box:
-    """An upright box. Lengths are in m."""
+    """Lengths are in m."""
 
     centre: tuple[float, float, float]
     half_size: tuple[float, float, float]
     yaw: float = 0.0
     """About the floor's normal, rad."""
+    slope: float = 0.0
+    """Of its top, uphill along its own length, rad."""
+
+    @property
+    def quaternion(self) -> np.ndarray:
+        """Turns its own frame into the floor's."""
+        return quaternion_product(
+            turn_about([0, 0, 1], self.yaw), turn_about([0, -1, 0], self.slope)
+        )
+
+    def top(self) -> tuple[float, ...]:
+        """Its top face from above: centre (3), half size (3), yaw and gradient."""
+        length, width, height = self.half_size
+        centre = self.centre + height * rotation_matrix(self.quaternion)[:, 2]
+        size = (length * math.cos(self.slope), width, 0.0)
+        return (*centre, *size, self.yaw, math.tan(self.slope))
 
 
 @dataclass(frozen=True)
@@ -60,16 +79,14 @@ class Terrain:
         if not self.boxes:
             return np.zeros(points.shape[:-1])
         shape = (len(self.boxes),) + (1,) * (points.ndim - 1)
-        table = self._table.reshape(7, *shape)
+        table = self._table.reshape(8, *shape)
         return highest_top(
-            points[..., 0], points[..., 1], table[:3], table[3:6], table[6]
+            points[..., 0], points[..., 1], table[:3], table[3:6], *table[6:]
         )
 
     @cached_property
     def _table(self) -> np.ndarray:
-        return np.array(
-            [(*box.centre, *box.half_size, box.yaw) for box in self.boxes]
-        ).T
+        return np.array([box.top() for box in self.boxes]).T
 
     def clearance(self, positions: Array) -> np.ndarray:
         """How far `positions` in the world's frame, shape (..., 3), are above it, m."""
@@ -81,32 +98,38 @@ class Terrain:
         floor.quat = self.quaternion
         contact = {name: getattr(floor, name) for name in _CONTACT_FIELDS}
         for index, box in enumerate(self.boxes):
-            turn = turn_about([0, 0, 1], box.yaw)
             spec.worldbody.add_geom(
                 name=f"legbridge_slab_{index}",
                 type=mujoco.mjtGeom.mjGEOM_BOX,
                 size=box.half_size,
                 pos=self.rotation @ box.centre,
-                quat=quaternion_product(self.quaternion, turn),
+                quat=quaternion_product(self.quaternion, box.quaternion),
                 **contact,
             )
 
 
-def highest_top(x: Array, y: Array, centres: Array, sizes: Array, yaws: Array) -> Array:
+def highest_top(
+    x: Array,
+    y: Array,
+    centres: Array,
+    sizes: Array,
+    yaws: Array,
+    gradients: Array = 0,
+) -> Array:
     """The top of the highest box over each point, or 0, in NumPy or torch.
 
-    `yaws` has one row per box, and `centres` and the half `sizes` have three such
-    arrays. Each row must broadcast with `x` and `y`.
+    `yaws` and `gradients` have one row per box, and `centres` and the half `sizes`
+    have three such arrays. Each row must broadcast with `x` and `y`.
     """
     xp = namespace(centres)
     dx = x - centres[0]
     dy = y - centres[1]
     cos = xp.cos(yaws)
     sin = xp.sin(yaws)
-    along = abs(cos * dx + sin * dy) <= sizes[0]
-    across = abs(cos * dy - sin * dx) <= sizes[1]
-    tops = (centres[2] + sizes[2]).clip(0, None)
-    return xp.amax((along & across) * tops, 0)
+    along = cos * dx + sin * dy
+    is_over = (abs(along) <= sizes[0]) & (abs(cos * dy - sin * dx) <= sizes[1])
+    tops = (centres[2] + sizes[2] + gradients * along).clip(0, None)
+    return xp.amax(is_over * tops, 0)
 
 
 def slabs(height: float, start: float = 0.7) -> tuple[Box, ...]:
@@ -152,6 +175,24 @@ def flights(
         for step in range(steps):
             size = (half_length - step * tread, _WIDTH / 2, riser / 2)
             boxes.append(Box((middle, 0.0, (step + 0.5) * riser), size))
+    return tuple(boxes)
+
+
+def waves(height: float, start: float = 0.7) -> tuple[Box, ...]:
+    """Smooth ridges of `height` across the way ahead, from `start`, made of planks."""
+    if not height:
+        return ()
+    phases = np.arange(_WAVES * _PLANKS + 1) / _PLANKS
+    x = start + _WAVELENGTH * phases
+    z = height * np.sin(math.pi * phases) ** 2
+    boxes = []
+    for near, far in zip(np.column_stack([x, z]), np.column_stack([x, z])[1:]):
+        run, rise = far - near
+        slope = math.atan2(rise, run)
+        down = np.array([math.sin(slope), -math.cos(slope)])
+        ahead, up = (near + far) / 2 + height / 2 * down
+        size = (math.hypot(run, rise) / 2, _WIDTH / 2, height / 2)
+        boxes.append(Box((ahead, 0.0, up), size, slope=slope))
     return tuple(boxes)
 
 

@@ -54,6 +54,9 @@ class RunFolder:
         self.settings = self.path / "settings.yaml"
         self._progress = self.path / "progress.json"
 
+    def kept_bundle(self, steps: int) -> Path:
+        return self.path / "bundles" / f"{steps:010d}.onnx"
+
     def set_aside(self) -> None:
         """Rename an earlier run's folder, so that a forgotten --resume loses none."""
         if self.checkpoint.exists():

@@ -130,6 +130,7 @@ def _inherited(path: str) -> dict[str, Any]:
         )
     settings = {**flatten(TrainParameters()), **provenance["settings"]}
     kept = (*BOUND_TO_WEIGHTS, "task")
+    del settings["ppo.critic_layers"]  # a bundle holds no critic
     return {name: value for name, value in settings.items() if name.startswith(kept)}
 
 
@@ -148,11 +149,15 @@ def _scaled(values: Mapping[str, Any], robot: Robot) -> dict[str, Any]:
         "episode.step": scale.length,
         "episode.step_down": scale.length,
         "episode.tread": scale.length,
+        "episode.stone": scale.length,
         "random.payload": scale.mass,
         "random.centre_shift": scale.length,
         "random.torque_noise": scale.torque,
         "reward.body_height": robot.standing_height / go2.standing_height,
         "reward.foot_lift": scale.length,
+        "reward.track_width": _track(robot) / _track(go2),
+        "reward.scuffing": 1 / scale.speed,
+        "reward.narrow_track": 1 / scale.length,
         "reward.gentle_speed": 1 / scale.time,
         "reward.power": 1 / (scale.force * scale.speed),
         "reward.torque": 1 / scale.torque**2,
@@ -169,6 +174,10 @@ def _scaled(values: Mapping[str, Any], robot: Robot) -> dict[str, Any]:
     if not robot.has_same_legs(go2):
         scaled["steps"] += _STEPS_TO_BALANCE
     return scaled
+
+
+def _track(robot: Robot) -> float:
+    return float(np.ptp(robot.kinematics.feet(robot.standing_pose)[:, 1]))
 
 
 def _suited_to(teacher: Policy, values: Mapping[str, Any], task: str) -> dict[str, Any]:

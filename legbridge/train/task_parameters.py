@@ -144,7 +144,12 @@ class EpisodeParameters(_OrderedSpans):
     push_share: float = _share(
         0.34, "Share of episodes with hard pushes; the rest get slight ones."
     )
-    slope: float = parameter(0.3, "Steepest ground.", "rad", 0.0, 0.6)
+    stumble_share: float = _share(
+        0.0, "Share of hard pushes that are mostly a moment of wrong targets."
+    )
+    slope: float = parameter(
+        0.3, "Steepest ground, for a robot whose friction allows it.", "rad", 0.0, 0.6
+    )
     slope_share: float = _share(0.18, "Share of episodes on a slope.")
     step: float = parameter(
         0.1,
@@ -159,7 +164,14 @@ class EpisodeParameters(_OrderedSpans):
     tread: tuple[float, float] = _span(
         (0.25, 0.36), "Depth of a step, in the stairs task.", "m", 0.1, 1.0
     )
-    step_share: float = _share(0.22, "Share of episodes on steps, stones or stairs.")
+    step_share: float = _share(
+        0.22, "Share of episodes on steps, stones, waves or stairs."
+    )
+    rough_share: float = _share(
+        0.2, "Share of those with waves or stones and no flight, in the stairs task."
+    )
+    stone: float = parameter(0.1, "Highest stone, in the stairs task.", "m", 0.0, 0.8)
+    backward_share: float = _share(0.2, "Share of robots that take stairs backwards.")
     curriculum_steps: int = parameter(
         3_000_000,
         "Fewest steps over which speed, pushes and terrain grow; 0 starts at the top.",
@@ -173,7 +185,7 @@ class RandomParameters(_OrderedSpans):
     """How the robots differ. Scales multiply the values under ``joints``."""
 
     friction: tuple[float, float] = _span(
-        (0.35, 1.1), "Friction of the feet on the ground.", "", 0.05, 3.0
+        (0.2, 1.2), "Friction of the feet on the ground.", "", 0.05, 3.0
     )
     shell_friction: tuple[float, float] = _span(
         (0.4, 0.4),
@@ -198,6 +210,12 @@ class RandomParameters(_OrderedSpans):
     )
     motor_strength: tuple[float, float] = _span(
         (0.8, 1.1), "Torque given over torque asked for.", "", 0.3, 2.0
+    )
+    kp_scale: tuple[float, float] = _span(
+        (0.9, 1.1), "Scales stiffness, apart from the motors' strength.", "", 0.3, 2.0
+    )
+    kd_scale: tuple[float, float] = _span(
+        (0.75, 1.25), "The same for kd.", "", 0.3, 2.0
     )
     speed_scale: tuple[float, float] = _span(
         (0.85, 1.15), "Scales the speeds at which motor torque fades.", "", 0.3, 2.0
@@ -233,13 +251,19 @@ class RandomParameters(_OrderedSpans):
     gyro_bias: float = parameter(0.015, "Largest gyro bias.", "rad/s", 0.0, 0.2)
     accel_bias: float = parameter(0.4, "Largest accelerometer bias.", "m/s^2", 0.0, 2.0)
     dq_noise: float = parameter(
-        0.1, "Standard deviation of joint speeds.", "rad/s", 0.0, 3.0
+        0.05, "Standard deviation of joint speeds at rest.", "rad/s", 0.0, 3.0
     )
     torque_noise: float = parameter(
         0.2, "Standard deviation of reported torques.", "N m", 0.0, 20.0
     )
     gyro_noise: float = parameter(
-        0.025, "Standard deviation of the gyro.", "rad/s", 0.0, 1.0
+        0.015, "Standard deviation of the gyro at rest.", "rad/s", 0.0, 1.0
+    )
+    extra_dq_noise: float = parameter(
+        1.5, "Added to dq_noise on the noisiest robots.", "rad/s", 0.0, 5.0
+    )
+    extra_gyro_noise: float = parameter(
+        0.35, "Added to gyro_noise on the noisiest robots.", "rad/s", 0.0, 2.0
     )
     accel_noise: float = parameter(
         0.1, "Standard deviation of the accelerometer.", "m/s^2", 0.0, 3.0
@@ -263,6 +287,9 @@ class RewardParameters:
     foot_lift: float = parameter(
         0.06, "Wanted height of a foot in mid-swing.", "m", 0.01, 0.4
     )
+    track_width: float = parameter(
+        0.26, "Wanted least distance between left and right feet.", "m", 0.0, 2.0
+    )
     gentle_speed: float = parameter(
         8.0, "Joint speed above which joint_speed costs.", "rad/s", 0.0, 50.0
     )
@@ -273,6 +300,11 @@ class RewardParameters:
     )
     turning: float = _weight(1.2, "For the commanded yaw rate.")
     clearance: float = _weight(0.7, "Against a swinging foot below its arc.")
+    scuffing: float = _weight(
+        0.0, "Against a foot that travels below foot_lift, per m/s."
+    )
+    narrow_track: float = _weight(6.0, "Against feet closer than track_width, per m.")
+    collision: float = _weight(0.3, "Against each thigh or calf that hits something.")
     rhythm: float = _weight(
         0.25, "Against a foot that is up when it should be down, or the reverse."
     )
@@ -280,6 +312,9 @@ class RewardParameters:
     power: float = _weight(0.025, "Against mechanical power, per W.")
     torque: float = _weight(2e-4, "Against squared torque, which heats the motors.")
     action_rate: float = _weight(0.025, "Against changes of action.")
+    smoothness: float = _weight(
+        0.02, "Against chatter: the squared second difference of the action."
+    )
     tilt: float = _weight(8.0, "Against leaning relative to the ground.")
     sway: float = _weight(0.04, "Against roll rate, pitch rate and bounce.")
     height: float = _weight(60.0, "Against a base above or below its wanted height.")
@@ -290,6 +325,9 @@ class RewardParameters:
         0.8, "Against hips away from their splay, and any odd pose while standing."
     )
     joint_limits: float = _weight(5.0, "Against joints near their stops.")
+    target_limits: float = _weight(
+        0.7, "Against targets beyond the joints' range, per rad."
+    )
     joint_speed: float = _weight(0.0, "Against joints faster than gentle_speed.")
     upright: float = _weight(0.0, "For turning the back towards the sky.")
     standing: float = _weight(0.0, "Once upright, for the standing height and pose.")

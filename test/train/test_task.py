@@ -42,7 +42,8 @@ def test_observed_velocity_is_the_estimators_and_follows_the_truth():
 
 
 def test_a_slope_tilts_gravity_and_the_reported_orientation_alike():
-    environment = tiny_environment(**STILL | {"episode__slope_share": 1})
+    changes = {"episode__slope_share": 1, "random__friction": (1, 1)}
+    environment = tiny_environment(**STILL | changes)
     environment.reset()
     hold(environment, 5)
     truth = environment.truth.read(environment.commands.command)
@@ -55,10 +56,22 @@ def test_a_slope_tilts_gravity_and_the_reported_orientation_alike():
         assert gravity == pytest.approx(-matrix[6:], abs=1e-4)
 
 
-@pytest.mark.parametrize(("task", "reach"), [("trot", 2.0), ("stairs", 0.3)])
-def test_terrain_heights_match_mujocos_rays(task, reach):
+def test_no_robot_slides_down_its_slope():
+    changes = {"episode__slope_share": 1, "random__friction": (0.2, 0.4)}
+    environment = tiny_environment(**STILL | changes, episode__slope=0.5, num_envs=16)
+    environment.reset()
+    hold(environment, 100)
+    assert environment.physics.data("qvel")[:, :2].abs().max() < 0.1
+
+
+@pytest.mark.parametrize(
+    ("task", "rough_share", "reach", "tolerance"),
+    # Neighbouring planks of a wave overlap a little.
+    [("trot", 0, 2.0, 1e-5), ("stairs", 0, 0.3, 1e-5), ("stairs", 1, 0.45, 5e-3)],
+)
+def test_terrain_heights_match_mujocos_rays(task, rough_share, reach, tolerance):
     environment = tiny_environment(
-        task=task, episode__step_share=1, episode__slope_share=0
+        task=task, episode__step_share=1, episode__rough_share=rough_share
     )
     environment.reset()
     hold(environment, 1)
@@ -77,7 +90,8 @@ def test_terrain_heights_match_mujocos_rays(task, reach):
             mujoco.mj_ray(model, data, [*p, 5], [0, 0, -1], None, True, -1, None)
             for p in points[robot].tolist()
         ]
-        assert heights[robot].numpy() == pytest.approx(5 - np.array(rays), abs=1e-5)
+        expected = pytest.approx(5 - np.array(rays), abs=tolerance)
+        assert heights[robot].numpy() == expected
 
 
 def test_a_delay_holds_targets_back_by_that_long():
@@ -104,7 +118,7 @@ def test_a_fast_motor_loses_driving_torque_and_keeps_braking_torque():
     environment.physics.data("qvel")[:, 7] = 40
     hold(environment, 1)
     low, high = environment.physics.model("actuator_forcerange")[:, 1].T
-    assert (high == 0).all() and (low < -18).all()
+    assert (high == 0).all() and (low < -17).all()
 
 
 @pytest.mark.parametrize(

@@ -17,6 +17,7 @@ from legbridge.sim.sensor_model import (
     by_sensor,
     resolution,
     small_turn,
+    vibration,
 )
 from legbridge.train.estimator.rollout import Rollout
 from legbridge.train.estimator.world import PERIOD
@@ -62,6 +63,7 @@ class FaultySensors:
             noise=by_sensor(*rng.uniform(_LEAST_NOISE, _MOST_NOISE)),
             resolution=resolution(self._robot),
             mount=small_turn(rng.normal(0, fault(0.01), 3)),
+            vibration=rng.uniform(0, 1.5) * vibration(),
         )
         x = model.read(exact, rng.standard_normal(exact.shape, np.float32))
         quaternion = model.orientation(quaternion)

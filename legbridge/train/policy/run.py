@@ -28,6 +28,7 @@ from legbridge.train.task.environment import Environment
 
 _log = logging.getLogger(__name__)
 _SHOWN = ("task/reward", "task/tracking_error", "task/diverged")
+_KEPT_BUNDLES = 20  # at most, spread evenly over a run; its last is seldom its best
 
 
 def train_policy(settings: TrainParameters, folder: RunFolder, resume: bool) -> bool:
@@ -78,6 +79,7 @@ class _Leader:
         self._hardware = hardware
         self._folder = folder
         self._began = time.monotonic()
+        self._kept_stage = _KEPT_BUNDLES * learner.steps // settings.steps
         self._earlier_runs = []
         self._teacher = describe_teacher(settings.teacher) if settings.teacher else None
         if checkpoint:
@@ -126,6 +128,10 @@ class _Leader:
         try:
             bundle = export_bundle(learner.average, learner.settings, robot, runs)
             write_atomically(self._folder.output, bundle)
+            stage = _KEPT_BUNDLES * learner.steps // learner.settings.steps
+            if stage > self._kept_stage:
+                write_atomically(self._folder.kept_bundle(learner.steps), bundle)
+                self._kept_stage = stage
         except Exception as error:  # hours of training must survive any exporter
             _log.warning(
                 "The bundle was not exported: %s. "

@@ -15,6 +15,9 @@ _EASY_SPEED = 1.0  # m/s; the curriculum starts here; pushes and steps are met b
 _SLIGHT_PUSH = 0.4  # m/s
 _RECOVERY_RATE = 2.0  # m/s of push that a robot gets one second to recover from
 _RETRY_SIZE = 0.9  # of the push that ended the episode before
+_STUMBLE_TIME = (0.06, 0.26)  # s
+_STUMBLE_OFFSET = 0.6  # rad; the standard deviation of the wrong targets
+_STUMBLE_PUSH = 0.25  # of a hard push
 
 
 class Commands:
@@ -64,6 +67,9 @@ class Pushes:
 
     It is then a little weaker, from the same side and at the same gait phase. Most
     pushes are easy or hopeless. Repeating finds the few between, which teach most.
+
+    Some hard pushes are stumbles: for a moment the motors get wrong targets, as from a
+    controller that has gone wrong. That leaves the states which a fallback must catch.
     """
 
     def __init__(
@@ -86,6 +92,8 @@ class Pushes:
         self._last_size = draw.zeros()
         self._last_angle = draw.zeros()
         self._last_time = draw.zeros()
+        self._stumble_left = draw.zeros()
+        self._wrong_offset = draw.zeros(12)
 
     def reset(self, mask: Tensor, allowed: Tensor, time: Tensor) -> None:
         """Hard pushes come only where `allowed`. `time` is each gait's clock, s."""
@@ -93,6 +101,7 @@ class Pushes:
         assign(self._retrying, mask, self.hard & (self.recovery > 0) & allowed)
         assign(self.hard, mask, (self._draw.chance(share) & allowed) | self._retrying)
         assign(self.recovery, mask, 0.0)
+        assign(self._stumble_left, mask, 0.0)
         wait = self._draw.uniform(self._episode.push_interval)
         to_same_phase = (self._last_time - time - wait) % self._gait_period
         assign(self._time_left, mask, wait + self._retrying * to_same_phase)
@@ -116,8 +125,19 @@ class Pushes:
         assign(self._last_size, due, size)
         assign(self._last_angle, due, angle)
         assign(self._last_time, due, time)
+        stumbles = due & self.hard & ~self._retrying
+        stumbles &= draw.chance(episode.stumble_share)
+        self._stumble_left -= self._period
+        assign(self._stumble_left, stumbles, draw.uniform(_STUMBLE_TIME))
+        assign(self._wrong_offset, stumbles, level * draw.normal(_STUMBLE_OFFSET, 12))
+        size = torch.where(stumbles, _STUMBLE_PUSH * size, size)
         self._retrying &= ~due
         # Sideways pushes topple a narrow body, so the bearings crowd to the sides.
         bearing = heading + angle + 0.4 * (2 * angle).sin()
         direction = torch.stack([bearing.cos(), bearing.sin()], -1)
         return size[:, None] * direction, due & self.hard
+
+    def spoil(self, target: Tensor, pose: Tensor) -> Tensor:
+        """The joints' `target`, or in a stumble a wrong one around `pose`."""
+        is_stumbling = self._stumble_left[:, None] > 0
+        return torch.where(is_stumbling, pose + self._wrong_offset, target)

@@ -124,7 +124,7 @@ class Tally:
     def _outcomes(self, truth: Truth, fell: Tensor) -> tuple[Tensor, Tensor]:
         """Which episodes count towards the task's success, and which would have it."""
         if self._task == "stairs":
-            return self._ground.has_steps, self._ground.crossed(self._qpos)
+            return self._ground.has_flight, self._ground.crossed(self._qpos)
         everyone = torch.ones_like(fell)
         if self._task == "trot":
             return everyone, ~fell

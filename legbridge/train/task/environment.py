@@ -22,7 +22,8 @@ from legbridge.train.physics.engine import create_physics
 from legbridge.train.physics.graphs import replayed
 from legbridge.train.task.commands import Commands, Pushes
 from legbridge.train.task.curriculum import LEVELS, Tally
-from legbridge.train.task.ground import kind_of_ground
+from legbridge.train.task.flights import Flights
+from legbridge.train.task.ground import BatchedGround, StepsAndStones
 from legbridge.train.task.layout import build_contract
 from legbridge.train.task.motors import Motors
 from legbridge.train.task.rewards import Goals, Rewards, Transition
@@ -79,7 +80,7 @@ class Environment:
         self._draw = draw = Sampler(self.count, self.device, seed)
         episode = settings.episode
 
-        ground_kind = kind_of_ground(settings)
+        ground_kind = _kind_of_ground(settings)
         self.model = build_scene(settings, robot, ground_kind.box_sizes(episode, robot))
         physics = create_physics(self.model, self.count, episode.substeps, hardware)
         self.physics = physics
@@ -87,13 +88,13 @@ class Environment:
         self._qvel = physics.data("qvel")
         self._torque = physics.data("actuator_force")
 
-        self.ground = ground_kind(physics, draw, episode, robot)
+        bodies = randomise_bodies(physics, self.model, draw, settings.random)
+        self.ground = ground_kind(physics, draw, episode, robot, bodies[:, 0])
         self.commands = Commands(draw, episode, period)
         self.pushes = Pushes(draw, episode, period, settings.control.gait_period)
         self.rewards = Rewards(settings.reward, draw)
         self._goals = Goals(robot, settings.reward, draw)
         self._motors = Motors(physics, draw, settings, robot)
-        bodies = randomise_bodies(physics, self.model, draw, settings.random)
         strength = self._motors.strength.mean(-1, keepdim=True)
         traits = torch.cat([bodies, self._motors.delay, strength], -1)
         self._starts: FallenStarts | StandingStarts = (
@@ -106,6 +107,7 @@ class Environment:
         self._requested = draw.zeros(12)
         self._action = draw.zeros(12)
         self._action_change = draw.zeros(12)
+        self._action_jerk = draw.zeros(12)
         self._clock = draw.zeros(1)
         self._age = draw.zeros()
         self._last_q = draw.zeros(12)
@@ -168,9 +170,10 @@ class Environment:
         for body in np.flatnonzero(model.body_mocapid >= 0):
             index = model.body_mocapid[body]
             centre = self.physics.data("mocap_pos")[0, index].tolist()
-            w, _, _, z = self.physics.data("mocap_quat")[0, index].tolist()
+            w, _, y, z = self.physics.data("mocap_quat")[0, index].tolist()
             size = model.geom_size[model.body_geomadr[body]]
-            boxes.append(Box(tuple(centre), tuple(size), 2 * math.atan2(z, w)))
+            yaw, slope = 2 * math.atan2(z, w), -2 * math.atan2(y, abs(w))
+            boxes.append(Box(tuple(centre), tuple(size), yaw, slope))
         return self._qpos[0].cpu().numpy().astype(float), Terrain(boxes=tuple(boxes))
 
     def _level(self, name: str) -> Tensor:
@@ -178,11 +181,15 @@ class Environment:
 
     def _apply_action(self) -> None:
         action = self._requested.clamp(-MAX_ACTION, MAX_ACTION)
+        self._action_jerk.copy_(action - self._action - self._action_change)
         self._action_change.copy_(action - self._action)
         self._action.copy_(action)
         self._last_q.copy_(self._qpos[:, 7:])
-        target = self._pose + self.settings.control.action_scale * action
+        target = self.pushes.spoil(self._target(), self._pose)
         self._motors.command(target, self._qvel[:, 6:], self._torque)
+
+    def _target(self) -> Tensor:
+        return self._pose + self.settings.control.action_scale * self._action
 
     def _score_and_reset(self) -> Step:
         self._clock += self._period
@@ -242,7 +249,8 @@ class Environment:
         assign(self._qpos, mask, self._starts.draw(place))
         self.physics.clear(mask)
         feet = (self._last_feet, self._last_contact)
-        for carried in (*feet, self._torque, self._action, self._age):
+        actions = (self._action, self._action_change)
+        for carried in (*feet, *actions, self._torque, self._age):
             assign(carried, mask, 0.0)
         phase = self._draw.uniform((0.0, self.settings.control.gait_period), 1)
         assign(self._clock, mask, phase)
@@ -264,6 +272,7 @@ class Environment:
         speed = (truth.q - self._last_q) / self._period
         torque = self._motors.servos.torque((truth.q + self._last_q) / 2, speed)
         foot_speed = (truth.feet - self._last_feet).norm(dim=-1) / self._period
+        foot_speed *= self._age[:, None] > 1.5 * self._period  # unknown at first
         planted = truth.contact * self._last_contact
         self._last_feet.copy_(truth.feet)
         self._last_contact.copy_(truth.contact)
@@ -272,12 +281,21 @@ class Environment:
             truth=truth,
             goals=self._goals,
             command=self.commands.command,
+            target=self._target(),
             action_change=self._action_change,
+            action_jerk=self._action_jerk,
             torque=torque,
             power=(torque * speed).abs().sum(-1),
             foot_speed=foot_speed * planted,
+            foot_travel=foot_speed,
             phase_sine=phase.sin() * ("gait_phase" in self.views.actor.names),
             recovering=(self.pushes.recovery / _RECOVERY_FADE).clamp(max=1),
             on_stairs=self.ground.on_stairs(self._qpos).float(),
             effort_level=self._level("effort"),
         )
+
+
+def _kind_of_ground(settings: TrainParameters) -> type[BatchedGround]:
+    if settings.task == "get-up" or not settings.episode.step_share:
+        return BatchedGround
+    return Flights if settings.task == "stairs" else StepsAndStones

@@ -1,4 +1,4 @@
-"""Each robot's motors, drawn once: strength, speed, backlash and delay."""
+"""Each robot's motors, drawn once: strength, gains, speed, backlash and delay."""
 
 from __future__ import annotations
 
@@ -27,12 +27,14 @@ class Motors:
         common_strength = draw.uniform(spread.motor_strength, 1)
         self.strength = common_strength * draw.uniform((0.96, 1.04), 12)
         self._kp = settings.control.kp * self.strength
+        self._kp *= draw.uniform(spread.kp_scale, 1)
+        kd = settings.control.kd * self.strength * draw.uniform(spread.kd_scale, 1)
         self.servos = Servos(
             physics.data("ctrl"),
             physics.model("actuator_biasprm"),
             physics.model("actuator_forcerange"),
         )
-        self.servos.set_gains(self._kp, settings.control.kd * self.strength)
+        self.servos.set_gains(self._kp, kd)
 
         speed = draw.uniform(spread.speed_scale, 1)
         self._curve = (
@@ -55,6 +57,8 @@ class Motors:
         ages = draw.constant(range(kept))
         self._weights = (1 - (self.delay / period - ages).abs()).clamp(min=0)[..., None]
         self._targets = draw.zeros(kept, 12)
+        self._lowest = draw.constant(robot.q_min)
+        self._highest = draw.constant(robot.q_max)
 
     def reset(self, mask: Tensor, pose: Tensor) -> None:
         assign(self._targets, mask, pose[:, None])
@@ -64,6 +68,7 @@ class Motors:
         return gear_play(self._backlash, torque, self._kp)
 
     def command(self, target: Tensor, dq: Tensor, torque: Tensor) -> None:
+        target = target.clamp(self._lowest, self._highest)  # as the bridge does
         self._targets.copy_(torch.cat([target[:, None], self._targets[:, :-1]], 1))
         delayed = (self._targets * self._weights).sum(1)
         self.servos.drive(self._kp * (delayed - self.play(torque)))

@@ -20,6 +20,7 @@ from legbridge.train.terms import REWARD_TERMS, reward_term
 
 _LIMIT_MARGIN = 0.12  # rad
 _WALKING_SPEED = 0.9  # m/s; above it, effort is judged in proportion to the command
+_LEAST_CARE = 0.3  # what is left of a cost that protects the hardware, in a struggle
 _STALLING = 0.8  # share of the commanded speed
 _UNEVEN = 0.02  # m of edge beyond which effort is cheap
 _UPHILL = 0.06  # m/s of commanded ascent beyond which effort is cheap
@@ -31,14 +32,19 @@ class Goals:
     def __init__(self, robot: Robot, wanted: RewardParameters, draw: Sampler) -> None:
         self.body_height = wanted.body_height
         self.foot_lift = wanted.foot_lift
+        self.track_width = wanted.track_width
         self.gentle_speed = wanted.gentle_speed
         leftward = robot.kinematics.legs(robot.standing_pose).jacobians[:, 1, 0]
         pose = robot.standing_pose.copy()
         pose[::3] += wanted.splay * LEFT * np.sign(leftward)
         self.pose = draw.constant(pose)
-        self.q_min = draw.constant(robot.q_min + _LIMIT_MARGIN)
-        self.q_max = draw.constant(robot.q_max - _LIMIT_MARGIN)
+        self.q_min = draw.constant(robot.q_min)
+        self.q_max = draw.constant(robot.q_max)
         self.diagonal = draw.constant(DIAGONAL)
+
+    def beyond_range(self, q: Tensor, margin: float) -> Tensor:
+        """How far the angles are beyond the joints' ranges less `margin`, in sum."""
+        return (q - q.clamp(self.q_min + margin, self.q_max - margin)).abs().sum(-1)
 
 
 @dataclass
@@ -49,19 +55,25 @@ class Transition:
     """The state at its end."""
     goals: Goals
     command: Tensor
+    target: Tensor
+    """The joint angles that the policy asked for, rad."""
     action_change: Tensor
+    action_jerk: Tensor
+    """The second difference of the action."""
     torque: Tensor
     """Mean over the step, N m."""
     power: Tensor
     """Mechanical, of all joints, W."""
     foot_speed: Tensor
     """Along the floor, m/s, of feet that were loaded throughout; otherwise 0."""
+    foot_travel: Tensor
+    """The same for every foot, loaded or not."""
     phase_sine: Tensor
     """Of the gait clock, or 0 if the policy has none."""
     recovering: Tensor
     """From 1 just after a hard push to 0."""
     on_stairs: Tensor
-    """1 on or beside a flight, otherwise 0."""
+    """1 on waves, and on or beside a flight; otherwise 0."""
     effort_level: Tensor
     """The curriculum that phases in the cost of effort, from 0 to 1."""
 
@@ -140,6 +152,26 @@ def clearance(step: Transition) -> Tensor:
 
 
 @reward_term
+def scuffing(step: Transition) -> Tensor:
+    """Unlike `clearance`, this needs no gait clock."""
+    missing = (1 - step.truth.foot_height / step.goals.foot_lift).clamp(min=0)
+    return -step.style_weight * (step.foot_travel * missing.square()).sum(-1)
+
+
+@reward_term
+def narrow_track(step: Transition) -> Tensor:
+    truth = step.truth
+    leftward = (truth.feet * truth.rotation[:, None, :2, 1]).sum(-1)
+    track = leftward[:, 1::2] - leftward[:, 0::2]
+    return -step.style_weight * (step.goals.track_width - track).clamp(min=0).sum(-1)
+
+
+@reward_term
+def collision(step: Transition) -> Tensor:
+    return -step.style_weight.clamp(min=_LEAST_CARE) * step.truth.limb_contacts
+
+
+@reward_term
 def rhythm(step: Transition) -> Tensor:
     planted = (-step.phase_sine * step.goals.diagonal).clamp(min=0)
     stance = torch.maximum(1 - step.stepping, planted)
@@ -166,6 +198,11 @@ def torque(step: Transition) -> Tensor:
 @reward_term
 def action_rate(step: Transition) -> Tensor:
     return -step.effort_weight * step.action_change.square().sum(-1)
+
+
+@reward_term
+def smoothness(step: Transition) -> Tensor:
+    return -step.style_weight.clamp(min=_LEAST_CARE) * step.action_jerk.square().sum(-1)
 
 
 @reward_term
@@ -201,9 +238,12 @@ def posture(step: Transition) -> Tensor:
 
 @reward_term
 def joint_limits(step: Transition) -> Tensor:
-    below = (step.goals.q_min - step.truth.q).clamp(min=0)
-    above = (step.truth.q - step.goals.q_max).clamp(min=0)
-    return -(below + above).sum(-1)
+    return -step.goals.beyond_range(step.truth.q, _LIMIT_MARGIN)
+
+
+@reward_term
+def target_limits(step: Transition) -> Tensor:
+    return -step.goals.beyond_range(step.target, 0.0)
 
 
 @reward_term

@@ -19,12 +19,15 @@ from legbridge.train.task_parameters import RandomParameters
 
 _INERTIAL = ("body_mass", "body_ipos", "dof_armature")
 _DERIVED = ("body_subtreemass", "body_invweight0", "dof_invweight0")
+# A contact sensor's fields, its reduction (none), and its slots.
+_COUNT_CONTACTS = [1 << int(mujoco.mjtConDataField.mjCONDATA_FOUND), 0, 1]
 
 
 def build_scene(
     settings: TrainParameters, robot: Robot, box_sizes: Sequence[Sequence[float]]
 ) -> mujoco.MjModel:
-    """Its sensors are the accelerometer, then each foot's normal force.
+    """Its sensors are the accelerometer, each foot's normal force, and then the number
+    of contacts of each thigh and calf that the task has.
 
     The motors' gains are left for each copy to set.
     """
@@ -42,6 +45,14 @@ def build_scene(
             objtype=mujoco.mjtObj.mjOBJ_SITE,
             objname=f"{leg}_foot",
         )
+    for geom in spec.geoms:
+        if geom.name.endswith("_shape"):
+            spec.add_sensor(
+                type=mujoco.mjtSensor.mjSENS_CONTACT,
+                objtype=mujoco.mjtObj.mjOBJ_GEOM,
+                objname=geom.name,
+                intprm=_COUNT_CONTACTS,
+            )
     for index, size in enumerate(box_sizes):
         box = spec.worldbody.add_body(mocap=True, pos=[10 + 3 * index, 0, 0])
         box.add_geom(
@@ -64,7 +75,7 @@ def _choose_solver(option: mujoco.MjOption, task: str) -> None:
 
 def _choose_collisions(spec: mujoco.MjSpec, task: str) -> None:
     """Collisions cost time, so each task has only those that it meets."""
-    shapes = [geom for geom in spec.geoms if geom.contype == ROBOT]
+    shapes = [geom for geom in spec.geoms if geom.contype & ROBOT]
     for geom in shapes:
         if task == "trot" and not geom.parent.name.endswith("_calf"):
             spec.delete(geom)  # an episode ends before it reaches the ground
@@ -81,7 +92,7 @@ def randomise_bodies(
     base = model.body("base").id
     feet = [model.geom(leg).id for leg in LEGS]
     friction = draw.uniform(spread.friction, 1)
-    shell = np.flatnonzero(model.geom_contype == ROBOT).tolist()
+    shell = np.flatnonzero(model.geom_contype & ROBOT).tolist()
     physics.model("geom_friction")[:, shell, 0] = draw.uniform(spread.shell_friction, 1)
     physics.model("geom_friction")[:, feet, 0] = friction
     payload = draw.uniform(spread.payload, 1)

@@ -21,6 +21,7 @@ from legbridge.sim.sensor_model import (
     by_sensor,
     resolution,
     small_turn,
+    vibration,
 )
 from legbridge.train.estimator.batched import DeviceEstimators, ThreadedEstimators
 from legbridge.train.estimator.instant import make_sample
@@ -47,11 +48,15 @@ class BatchedSensors:
             spread.gyro_noise,
             spread.accel_noise,
         )
+        # Most robots have little more noise than that, and a few have much more.
+        extra = by_sensor(dq=spread.extra_dq_noise, gyro=spread.extra_gyro_noise)
+        share = draw.uniform((0.0, 1.0), 1) ** 2.5
         self.model = SensorModel(
             draw.zeros(SIZE),
-            draw.constant(noise),
+            draw.constant(noise) + share * draw.constant(extra),
             draw.constant(resolution(robot)),
             small_turn(draw.zeros(3)),
+            draw.constant(vibration()),
         )
 
     def reset(self, mask: Tensor) -> None:

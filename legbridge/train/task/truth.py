@@ -52,6 +52,8 @@ class Truth:
     """Of each sole above the ground under it, m."""
     contact: Tensor
     """1 for a loaded foot, otherwise 0."""
+    limb_contacts: Tensor
+    """How many thighs and calves touch the ground or another leg."""
 
 
 class TruthReader:
@@ -101,7 +103,8 @@ class TruthReader:
             nose_height=nose[:, 0, 2] - under_nose[:, 0],
             feet=feet[:, :, :2],
             foot_height=(soles - under_feet).clamp(min=0),
-            contact=(self._sensed[:, 3:] > _LOADED * self._robot.scale.force).float(),
+            contact=(self._sensed[:, 3:7] > _LOADED * self._robot.scale.force).float(),
+            limb_contacts=self._sensed[:, 7:].clamp(max=1).sum(-1),
         )
 
     def brought_up_to_date(self, truth: Truth, fresh: Tensor) -> Truth:
