@@ -149,7 +149,9 @@ class Watchdog:
             return released
         if now < self._damping_due:
             return ()
-        self.deadline = self._damping_due = now + period
+        # A late wake-up must not put off all later commands.
+        self._damping_due = max(self._damping_due + period, now + period / 2)
+        self.deadline = self._damping_due
         self._damped_at = now
         return setup.driver.encode(setup.damping, now)
 

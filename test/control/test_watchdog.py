@@ -131,3 +131,12 @@ def test_a_fixed_pose_gets_the_longer_timeout_only_while_each_heartbeat_says_so(
     dog = holding()
     beat(dog, 0.0, *words)
     assert not dog.step(timeout - 0.01).commands and dog.step(timeout).commands
+
+
+def test_a_watchdog_that_always_wakes_late_keeps_its_rate():
+    dog = holding()
+    now, sent = 0.2, 0
+    while now < 1.2:
+        sent += bool(dog.step(now).commands)
+        now = dog.deadline + 0.001
+    assert sent == pytest.approx(WatchdogParameters().rate, abs=1)
