@@ -7,9 +7,6 @@ import sys
 import tempfile
 from pathlib import Path
 
-# The rig is that of the tests.
-sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "test"))
-
 from cyclone_robot import CycloneGo2
 from harness.network import private_network
 from harness.rig import Rig

@@ -28,9 +28,8 @@ from legbridge.analysis.logs.samples import SENSORS
 from legbridge.drivers.unitree import lowstate
 from legbridge.drivers.unitree.reports import SportState, encode_sport_state
 from legbridge.drivers.wire.definitions import ros_name
-from legbridge.recording.black_box import RecentMessages
 from legbridge.recording import format
-from legbridge.recording.black_box import RecordedMessage
+from legbridge.recording.black_box import RecentMessages, RecordedMessage
 from legbridge.recording.format import run_metadata
 from legbridge.recording.mcap_file import McapFile
 from legbridge.recording.recorder import Recorder

@@ -14,7 +14,7 @@ from legbridge.estimation.estimator import Estimator
 from legbridge.files import version
 from legbridge.policy.bundle import Policy
 from legbridge.robot import Robot
-from legbridge.state import RobotState
+from legbridge.state import MotorCommand, RobotState
 
 if TYPE_CHECKING:
     from legbridge.analysis.logs.recording import Recording
@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 __all__ = [
     "Estimator",
     "LegbridgeError",
+    "MotorCommand",
     "Policy",
     "Recording",
     "Robot",

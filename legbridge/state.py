@@ -5,7 +5,8 @@ Units are SI, and joints are in motor order.
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -83,7 +84,10 @@ class Estimate:
 
 @dataclass
 class MotorCommand:
-    """Each motor gives kp (q - measured q) - kd measured dq. All have shape (12,)."""
+    """Each motor gives kp (q - measured q) + kd (dq - measured dq) + tau.
+
+    All have shape (12,).
+    """
 
     q: np.ndarray
     """rad."""
@@ -91,6 +95,23 @@ class MotorCommand:
     """N m / rad."""
     kd: np.ndarray
     """N m s / rad."""
+    dq: np.ndarray = field(default_factory=partial(np.zeros, 12))
+    """rad/s."""
+    tau: np.ndarray = field(default_factory=partial(np.zeros, 12))
+    """The feed-forward torque, N m."""
+
+    @property
+    def is_damping(self) -> bool:
+        """Whether it can only take energy out of the joints."""
+        return not (self.kp.any() or self.dq.any() or self.tau.any())
+
+    def drive(self) -> np.ndarray:
+        """The part of the torque that does not depend on the joints' state, N m."""
+        return self.kp * self.q + self.kd * self.dq + self.tau
+
+    def torque(self, q: np.ndarray, dq: np.ndarray) -> np.ndarray:
+        """What it asks of motors with these angles and speeds, N m."""
+        return self.kp * (self.q - q) + self.kd * (self.dq - dq) + self.tau
 
 
 class RemoteInput(NamedTuple):
@@ -139,7 +160,7 @@ class PolicyStep(NamedTuple):
     """The policy's name."""
     observation: np.ndarray
     action: np.ndarray
-    """The network's output, in the policy's own joint order."""
+    """The network's output in the policy's own joint order, or a controller's q."""
     command: tuple[float, float, float]
     """vx and vy in m/s and the yaw rate in rad/s, after the limits."""
 

@@ -41,6 +41,7 @@ class ScriptedPolicy:
     period = 0.02
     sha256 = "0" * 64
     robot = GO2
+    hangs = False
     warm_up_steps = 5
     observation = np.zeros(3)
     action = np.zeros(12)
@@ -48,6 +49,9 @@ class ScriptedPolicy:
     def __init__(self, pose=(0.1, 0.9, -1.7), name="scripted", kp=25.0, **contract):
         self.name = name
         self.contract = dataclasses.replace(CONTRACT, **contract)
+        self.purpose = self.contract.purpose
+        self.command_ranges = self.contract.command_ranges
+        self.uses_estimate = self.contract.uses_estimate
         self.default_pose = np.array(pose * 4)
         self.kp = np.full(12, kp)
         self.offset = 0.1

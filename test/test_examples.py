@@ -1,4 +1,4 @@
-"""Run each file in examples/. test/teleop/test_simulated.py runs reach_goal.py."""
+"""Run each file in examples/. test/ros/teleop/test_simulated.py runs reach_goal.py."""
 
 import re
 import runpy
@@ -90,6 +90,16 @@ def test_animation_films_a_robot_that_gets_up(run):
     assert Image.open("film.gif").n_frames == 5
     assert "getting_up" in [event.message for event in sim.events]
     assert not sim.fallen
+
+
+def test_failing_controller_is_caught(run, capsys):
+    assert not run("failing_controller.py")["sim"].fallen
+    assert "standing: stairs has taken over" in capsys.readouterr().out
+
+
+def test_own_controller_walks(run, capsys):
+    run("own_controller.py")
+    assert re.search(r"walking at 0\.[45]", capsys.readouterr().out)
 
 
 def test_own_term_gives_the_policy_the_feet_as_mujoco_places_them(

@@ -8,10 +8,11 @@ from bench import GO2, Bench
 from shared_data import SHARED, needs_shared
 
 from legbridge import Estimator, Recording, RobotState
+from legbridge.control.guards.falling import FallGuard
 from legbridge.control.guards.motors import MotorGuards
 from legbridge.control.modes import Mode
 from legbridge.control.parameters import BridgeParameters
-from legbridge.control.situation import Estimation
+from legbridge.control.situation import Estimation, Situation
 from legbridge.events import Level
 from legbridge.state import MotorCommand
 
@@ -57,6 +58,22 @@ def test_no_guard_fires_on_the_states(name):
             bench.step()
     assert len(bench.policy.commands) > 100
     assert all(event.level is Level.OK for event in bench.events)
+
+
+@pytest.mark.parametrize("name", [*RUNS, "bursts/sideways-1.npz"])
+def test_no_fall_is_foreseen(name):
+    states = real_states(name)
+    targets = [state.q for state in states]
+    if name in WITH_TARGETS:
+        targets = np.load(SHARED / "logs" / name)["q_target"]
+    estimation = Estimation(GO2, Estimator.load(), 500.0)
+    guard = FallGuard(GO2)
+    for state, target in zip(states, targets):
+        estimation.update(state, follows_gap=False)
+        known = (estimation.estimate, estimation.footholds)
+        seen = Situation(state.time, state, True, *known, None, None)
+        command = MotorCommand(target, np.full(12, 35.0), np.full(12, 0.5))
+        assert guard.check(seen, command) == []
 
 
 def alarm_times(name, has_torques):

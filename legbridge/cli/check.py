@@ -13,7 +13,7 @@ from legbridge.errors import InputError
 from legbridge.files import refuse_overwriting, shipped, write_atomically
 from legbridge.parameter_files import apply_values, load_parameters, read_values
 from legbridge.parameters import updated
-from legbridge.policy.bundle import policy_path
+from legbridge.policy.bundle import is_controller, policy_path
 from legbridge.robot import Robot
 
 if TYPE_CHECKING:
@@ -31,7 +31,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "bundle",
         nargs="?",
         metavar="BUNDLE",
-        help="a file, or trot, stairs or get-up (default: trot)",
+        help="a file, a controller as FILE.py:CLASS, or trot, stairs or get-up "
+        "(default: trot)",
     )
     parser.add_argument(
         "--estimator", metavar="FILE", help="default: the shipped estimator"
@@ -148,7 +149,7 @@ def _runners(arguments: argparse.Namespace) -> list[Runner]:
             subject, policy=arguments.against, robot=runners[0].robot
         )
         runners.append(Runner(other))
-    if len({runner.policy.contract.purpose for runner in runners}) > 1:
+    if len({runner.policy.purpose for runner in runners}) > 1:
         raise InputError(
             f"--against {arguments.against}: a policy that walks cannot be compared "
             "with one that gets up; check each by itself"
@@ -160,6 +161,7 @@ def _runners(arguments: argparse.Namespace) -> list[Runner]:
 
 def _refuse_overwriting(arguments: argparse.Namespace, runners: list[Runner]) -> None:
     inputs = [str(policy_path(runner.subject.policy)) for runner in runners]
+    inputs += [name.rpartition(":")[0] for name in inputs if is_controller(name)]
     inputs += [runners[0].subject.estimator, arguments.robot, arguments.model]
     inputs += [arguments.log, *arguments.params]
     refuse_overwriting([arguments.report, arguments.json], inputs)
@@ -176,5 +178,4 @@ def _gap(arguments: argparse.Namespace, runner: Runner) -> Gap | None:
     options = read.options_from(arguments, robot=runner.robot)
     excerpt = load_excerpt(arguments.log, arguments.kp, arguments.kd, options)
     spec = load_spec(runner.robot, sim.model, sim.joints)
-    provenance = runner.policy.contract.provenance
-    return measure_gap(excerpt, spec, runner.estimator, provenance)
+    return measure_gap(excerpt, spec, runner.estimator, runner.provenance)

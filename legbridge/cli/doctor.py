@@ -13,6 +13,7 @@ from legbridge.control.parameters import BridgeParameters
 from legbridge.drivers.registry import create_driver
 from legbridge.errors import LegbridgeError
 from legbridge.events import Finding, Level
+from legbridge.policy.bundle import Policy
 from legbridge.robot import Robot
 from legbridge.ros.doctor import machine
 from legbridge.ros.network import cyclone_version, discovery_harms_robot, distribution
@@ -116,8 +117,9 @@ def _examine(arguments: argparse.Namespace) -> Iterator[Finding]:
         return
     options, bridge, models = checked_options(arguments, _OPTIONS)
     yield runtime
-    for slot in models.slots:
-        yield machine.inference(slot.policy, models.estimator)
+    for policy in (*(slot.policy for slot in models.slots), models.fallback):
+        if isinstance(policy, Policy):
+            yield machine.inference(policy, models.estimator)
     yield from _network(options.namespace, models.robot, bridge)
     yield _gpu()
 

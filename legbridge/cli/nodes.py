@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import argparse
-from typing import Sequence
+from typing import Any, Sequence
 
 from legbridge.control.loading import LoadedModels, load_models
 from legbridge.control.parameters import BridgeParameters
@@ -11,6 +11,10 @@ from legbridge.control.watchdog import WatchdogParameters
 from legbridge.drivers.registry import create_bridge
 from legbridge.files import shipped
 from legbridge.parameter_files import load_parameters
+from legbridge.parameters import assignments, updated
+from legbridge.policy.bundle import is_controller
+from legbridge.policy.controller import controller_source
+from legbridge.policy.user_code import read_source
 from legbridge.ros.launching.plan import HELP, Options, bridge_values
 from legbridge.ros.network import current_domain
 
@@ -43,6 +47,20 @@ def checked_options(
         BridgeParameters, "bridge", files, given, options.namespace
     )
     load_parameters(WatchdogParameters, "watchdog", files, namespace=options.namespace)
-    models = load_models(bridge)
-    create_bridge(bridge, models, session=0)
+    safe = _without_users_code(bridge)
+    models = load_models(safe)
+    create_bridge(safe, models, session=0)
     return options, bridge, models
+
+
+def _without_users_code(bridge: BridgeParameters) -> BridgeParameters:
+    """That code may open a camera or a port, so only the bridge runs it."""
+    controllers = list(filter(is_controller, bridge.policy_files))
+    terms = assignments("inputs.terms", bridge.inputs.terms).values()
+    for source in (*controllers, *terms):
+        read_source(controller_source(source))
+    changes: dict[str, Any] = {"inputs.terms": []}
+    if controllers:
+        bundles = [file for file in bridge.policy_files if file not in controllers]
+        changes.update(policy="", policies=bundles, active_policy="")
+    return updated(bridge, changes)

@@ -13,7 +13,7 @@ import numpy as np
 
 from legbridge.control.alarms import Alarm, Persistence, Reaction
 from legbridge.control.driver import Driver
-from legbridge.control.gait import Gait, MotorRequest
+from legbridge.control.gait import Gait
 from legbridge.control.ground import ground_under
 from legbridge.control.guards.motors import not_following
 from legbridge.control.handover import Handover, HandoverError
@@ -21,6 +21,7 @@ from legbridge.control.limits import STILL, Velocity, allowed_velocity
 from legbridge.control.modes import Mode
 from legbridge.control.operator import Operator
 from legbridge.control.postures import Postures, Stage, Trajectory
+from legbridge.control.running import MotorRequest
 from legbridge.control.situation import Situation
 from legbridge.control.wiring import NOD, JointProbe, Nudge, imu_misalignment
 from legbridge.robot import Robot
@@ -327,16 +328,13 @@ class OnPolicy(Activity):
     def step(self, seen: Situation) -> MotorRequest:
         gait = self.gait
         alarms: list[Alarm] = []
-        policy_step = None
         if gait.is_due(seen):
             alarms += self._check(seen)
-            wanted = gait.step_policy(seen, self._wanted(seen))
-            alarms += wanted.alarms
-            policy_step = wanted.policy_step
-        if gait.incoming and seen.is_new:
-            alarms += gait.step_switch(seen)
+            alarms += gait.ask_policy(seen, self._wanted(seen))
+        news = gait.poll(seen)
+        alarms += news.alarms
         self.command = gait.blended(seen, self._fade_to)
-        return MotorRequest(self.command, alarms, policy_step)
+        return MotorRequest(self.command, alarms, news.policy_step)
 
     def _check(self, seen: Situation) -> list[Alarm]:
         """This mode's own guards, before each step of the policy."""
@@ -406,9 +404,7 @@ class Walking(OnPolicy):
         policy = self.gait.policy
         guards = seen.parameters.guards
         x, y, _ = seen.estimate.std.tolist()
-        is_unsure = (
-            policy.contract.uses_estimate and max(x, y) > guards.max_velocity_std
-        )
+        is_unsure = policy.uses_estimate and max(x, y) > guards.max_velocity_std
         change = policy.period if is_unsure else -policy.period
         self._time_unsure = max(self._time_unsure + change, 0.0)
         for multiple, reaction in _UNSURE_STAGES:
@@ -418,7 +414,7 @@ class Walking(OnPolicy):
         return []
 
     def _wanted(self, seen: Situation) -> Velocity:
-        ranges = self.gait.policy.contract.command_ranges
+        ranges = self.gait.policy.command_ranges
         wanted = self._operator.velocity(seen.now, ranges)
         if not self.is_creeping:
             return wanted

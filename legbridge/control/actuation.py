@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from dataclasses import replace
 from typing import NamedTuple, Sequence
 
 import numpy as np
@@ -37,7 +38,7 @@ def _suited_to_lag(
     lag = min(lag, _LONGEST_LAG)
     largest_kd = damping_kd * DAMPING_LAG / lag
     kp = np.minimum(command.kp, largest_kd / lag)
-    return MotorCommand(command.q, kp, np.minimum(command.kd, largest_kd))
+    return replace(command, kp=kp, kd=np.minimum(command.kd, largest_kd))
 
 
 class StiffMotors:

@@ -26,11 +26,13 @@ class Reaction(IntEnum):
     SLOW = 2
     STAND = 3
     """The policy brings the robot to rest."""
-    HOLD = 4
+    FALL_BACK = 4
+    """The fallback policy takes over, and brings the robot to rest."""
+    HOLD = 5
     """Leave the policy at once, since it cannot be relied on."""
-    LIE_DOWN = 5
+    LIE_DOWN = 6
     """Lie down, and then latch damping."""
-    DAMP = 6
+    DAMP = 7
 
 
 class Alarm(NamedTuple):
@@ -43,6 +45,10 @@ class Alarm(NamedTuple):
     """Whether the policy can still take the robot to level ground, at a slow walk."""
     awaiting_peer: bool = False
     """It is about a peer that discovery may still find, so it is not logged yet."""
+    blames_policy: bool = False
+    """Whether the robot and its sensors are sound, so that a fallback can save it."""
+    details: str = ""
+    """More lines for the log, such as a traceback."""
 
     def __str__(self) -> str:
         return f"{self.name}: {self.message}"
@@ -70,7 +76,8 @@ class Alarms:
                 if self._count(now, alarm.name):
                     events.append(Event(now, Level.OK, alarm.name, alarm.message))
             elif self._raise(now, alarm):
-                events.append(Event(now, Level.WARN, alarm.name, alarm.message))
+                text = f"{alarm.message}\n{alarm.details}".rstrip()
+                events.append(Event(now, Level.WARN, alarm.name, text))
         for name in [name for name, until in self._until.items() if until < now]:
             del self.active[name], self._until[name]
             self._logged.pop(name, None)

@@ -14,7 +14,6 @@ from legbridge.control.activities import is_at_rest
 from legbridge.control.actuation import CommandWriter, StiffMotors
 from legbridge.control.alarms import Alarm, Alarms, Reaction
 from legbridge.control.driver import Driver
-from legbridge.control.gait import MotorRequest
 from legbridge.control.guards.states import INVALID_STATE
 from legbridge.control.guards.suite import Guards
 from legbridge.control.inputs import Inputs, command_values
@@ -24,12 +23,13 @@ from legbridge.control.machine import ModeMachine
 from legbridge.control.modes import STIFF, Action, Mode, Reply
 from legbridge.control.operator import ChordRequest, Operator
 from legbridge.control.parameters import BridgeParameters
+from legbridge.control.running import MotorRequest
 from legbridge.control.situation import NO_ESTIMATE, NO_STATE, Estimation, Situation
 from legbridge.control.slots import Slot, Slots
 from legbridge.errors import InputError, MalformedMessage
 from legbridge.events import Event, Level, Status
 from legbridge.parameters import check_change, flatten
-from legbridge.policy.bundle import Policy
+from legbridge.policy.controller import AnyPolicy
 from legbridge.state import Estimate, MotorCommand, PolicyStep, Reading, RobotState
 from legbridge.topics import Message
 
@@ -88,9 +88,11 @@ class Bridge:
         self.inputs = Inputs(
             robot, resolved.inputs, self.estimation.odometry, models.terms
         )
-        slots = Slots.checked(robot, models.slots, models.get_up)
+        slots = Slots.checked(robot, models.slots, models.get_up, models.fallback)
         slots = slots.choosing(slots.find(parameters.active_policy))
-        self.inputs.extra_commands = command_values(parameters.commands, slots.policies)
+        self.inputs.extra_commands = command_values(
+            parameters.commands, slots.contracts
+        )
         self._events: list[Event] = []
         self._heard_alarms: list[Alarm] = []  # of messages that came between steps
         self._operator = Operator(resolved.operator)
@@ -291,6 +293,11 @@ class Bridge:
     def on_extra_command(self, name: str, value: float) -> None:
         self._heard_alarms += self.inputs.on_extra_command(name, value)
 
+    def refresh_terms(self, now: float) -> None:
+        """Users' terms that answer late must be asked ahead of a request to walk."""
+        if self.state and self.estimate and self.has_control:
+            self.inputs.ask_idle_terms(now, self.state, self.estimate)
+
     def on_watchdog(self, text: str) -> None:
         self._heartbeat.on_status(text)
 
@@ -340,11 +347,11 @@ class Bridge:
         slots = self.slots
         if walking is not None:
             number = slots.number if slots.number < len(walking) else 0
-            slots = Slots.checked(self.robot, walking, slots.get_up)
+            slots = Slots.checked(self.robot, walking, slots.get_up, slots.fallback)
             slots = slots.choosing(number if choice is None else slots.find(choice))
         extra_commands = self.inputs.extra_commands
         if parameters.commands != self.parameters.commands:
-            extra_commands = command_values(parameters.commands, slots.policies)
+            extra_commands = command_values(parameters.commands, slots.contracts)
 
         if walking is not None:
             if refusal := self._machine.load(slots, self._situation(now)):
@@ -465,9 +472,9 @@ class Bridge:
         return self.slots.choosing(self.slots.policies.index(gait.incoming))
 
     @property
-    def policy(self) -> Policy | None:
-        """The one in the active slot."""
-        return self.slots.active
+    def policy(self) -> AnyPolicy | None:
+        """The one in the active slot, or the fallback while that has the robot."""
+        return self._machine.policy
 
     def diagnostics(self, now: float) -> list[Status]:
         """Rates are averages since the call before."""

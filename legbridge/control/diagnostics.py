@@ -23,7 +23,7 @@ def mode_status(
 ) -> Status:
     activity = machine.activity
     goal = machine.goal
-    policy = machine.slots.active
+    policy = machine.policy
     message = activity.mode.value
     if parameters.listens_only:
         message += " (passive)" if parameters.passive else " (shadow)"
@@ -34,6 +34,7 @@ def mode_status(
     values = {
         "mode": activity.mode.value,
         "fault": goal.fault.name if goal.fault else "",
+        "interrupted by": goal.problem if goal.is_interrupted else "",
         "command": _numbers(activity.gait.command if activity.gait else STILL),
         "policy": policy.sha256[:12] if policy else "",
         "policy name": policy.name if policy else "",

@@ -109,6 +109,15 @@ class GuardParameters:
         100,
         live=True,
     )
+    controller_timeout: float = parameter(
+        0.05,
+        "Time beyond its period after which a controller of your own has failed. "
+        "Meanwhile its last command stays on, so with more the robot may fall first.",
+        "s",
+        0.005,
+        0.5,
+        live=True,
+    )
     warn_temperature: float = parameter(
         FROM_ROBOT_FILE,
         "Motor temperature that warns; -1 for the robot's own. If it is too high, the "

@@ -4,25 +4,24 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
-from typing import Any, Callable, Iterable, Mapping, NamedTuple
+from typing import Any, Iterable, Mapping, NamedTuple
 
 import numpy as np
 
 from legbridge.control.alarms import Alarm, Reaction
 from legbridge.control.height_scan import Place, check_footing, check_path, scan
-from legbridge.control.limits import Velocity
+from legbridge.control.limits import STILL, Velocity
 from legbridge.errors import InputError, unknown_name
 from legbridge.estimation.odometry import Odometry
 from legbridge.parameters import assignments, parameter
-from legbridge.policy.bundle import Policy
 from legbridge.policy.contract import Contract
+from legbridge.policy.user_code import Answer, Host
 from legbridge.robot import Robot
 from legbridge.rotations import heading
 from legbridge.state import ElevationMap, Estimate, RobotState
 from legbridge.validation import number
 
-UserTerm = Callable[[RobotState, Estimate, Velocity], Any]
-"""Gives the values, or None if they are not ready. A failure raises `InputError`."""
+_IDLE_TERM_TIME = 0.06  # s; a policy that runs asks its terms more often
 
 
 @dataclass(frozen=True)
@@ -92,10 +91,10 @@ class InputParameters:
 
 
 def command_values(
-    entries: Iterable[str], policies: Iterable[Policy]
+    entries: Iterable[str], contracts: Iterable[Contract]
 ) -> dict[str, float]:
     """The parameter ``commands``. Some contract must declare each name."""
-    known = {command.name for one in policies for command in one.contract.commands}
+    known = {command.name for one in contracts for command in one.commands}
     values = {}
     for name, value in assignments("commands", entries).items():
         if name not in known:
@@ -109,6 +108,7 @@ class InputValues(NamedTuple):
     """The sound inputs, as arguments of `Policy.step`."""
     problem: str
     """What is wrong with the first of the others, if there are any."""
+    traceback: str = ""
 
 
 class _Heard(NamedTuple):
@@ -124,7 +124,7 @@ class Inputs:
         robot: Robot,
         parameters: InputParameters,
         odometry: Odometry,
-        terms: Mapping[str, UserTerm],
+        terms: Mapping[str, Host],
     ) -> None:
         self.parameters = parameters
         self.extra_commands: dict[str, float] = {}
@@ -134,6 +134,8 @@ class Inputs:
         self._footprint_frame = "base_footprint"
         self._odometry = odometry
         self._terms = terms
+        self._asked_at = dict.fromkeys(terms, -math.inf)
+        self._failures: dict[str, Answer] = {}
         self._heard: dict[str, _Heard] = {}
         self._map: _Heard | None = None
         self._pose: _Heard | None = None
@@ -160,6 +162,39 @@ class Inputs:
     def on_pose(self, now: float, frame: str, base: Place) -> None:
         self._pose = _Heard(now, (frame, base), self._place())
 
+    def ask_terms(
+        self,
+        now: float,
+        names: Iterable[str],
+        state: RobotState,
+        estimate: Estimate,
+        command: Velocity,
+    ) -> None:
+        """Call the users' terms among `names`, unless they are still at work."""
+        for name in names:
+            if name in self._terms and not self._is_at_work(name):
+                self._asked_at[name] = now
+                self._terms[name].call(state, estimate, command)
+
+    def ask_idle_terms(self, now: float, state: RobotState, estimate: Estimate) -> None:
+        asked = self._asked_at.items()
+        names = [name for name, time in asked if now - time > _IDLE_TERM_TIME]
+        self.ask_terms(now, names, state, estimate, STILL)
+
+    def awaits_term(self, names: Iterable[str]) -> bool:
+        return any(self._is_at_work(name) for name in names if name in self._terms)
+
+    def _is_at_work(self, name: str) -> bool:
+        """It first takes the answer, if one has come."""
+        host = self._terms[name]
+        answer = host.take() if host.is_busy else None
+        if answer and answer.problem:
+            self._failures[name] = answer
+        elif answer:
+            self._failures.pop(name, None)
+            self.on_values(self._asked_at[name], name, answer.value)
+        return host.is_busy
+
     def read(
         self,
         now: float,
@@ -170,12 +205,16 @@ class Inputs:
     ) -> InputValues:
         values: dict[str, Any] = {}
         problems = []
+        traceback = ""
         if contract.uses_ground:
             values.update(base_height=estimate.height, foot_contacts=estimate.contacts)
         for name, size in contract.external_inputs.items():
             try:
                 if name in self._terms:
-                    self._run_term(now, name, state, estimate, command)
+                    self._is_at_work(name)
+                if name in self._failures:
+                    traceback = traceback or self._failures[name].traceback
+                    raise InputError(self._failures[name].problem)
                 values[name] = self._external(now, name, size)
             except InputError as error:
                 problems.append(f"the input {name} {error}")
@@ -193,12 +232,7 @@ class Inputs:
                 problems.append(f"the input height_scan fails: {error}")
         if state.tau is None and contract.terms("joint_torque"):
             problems.append("the input joint_torque is not reported by this robot")
-        return InputValues(values, problems[0] if problems else "")
-
-    def _run_term(self, now: float, name: str, *arguments: Any) -> None:
-        values = self._terms[name](*arguments)
-        if values is not None:
-            self.on_values(now, name, values)
+        return InputValues(values, problems[0] if problems else "", traceback)
 
     def _external(self, now: float, name: str, size: int) -> np.ndarray:
         heard = self._heard.get(name)

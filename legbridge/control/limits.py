@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import AbstractSet, NamedTuple, Sequence, Tuple
 
 import numpy as np
@@ -19,6 +19,7 @@ STILL: Velocity = (0.0, 0.0, 0.0)
 
 _TUNING_RATE = 0.5  # per second, at which a scale or a margin follows its parameter
 _RELIEVED_TORQUE = 0.3  # share of the peak; a Go2 stands on less
+_BRAKING_TIME = 0.02  # s before a stop, from which no feed-forward pushes towards it
 _ROUNDING = 1e-6  # rad; keeps a target at its limit inside it as float32
 _JOINT_LIMIT = note("joint_limit", "a joint target is held within the joint's range")
 _TORQUE_LIMIT = note("torque_limit", "a joint's torque is held within limits.torque")
@@ -178,7 +179,7 @@ class Limited(NamedTuple):
 
 
 class MotorLimits:
-    """Scales the gains, then bounds the targets and the torque that they will give.
+    """Scales the gains, then bounds the targets and the whole torque.
 
     It lives for as long as the motors are stiff, and so does the relief of a joint.
     """
@@ -217,11 +218,14 @@ class MotorLimits:
             self._approach_wanted(clamp(now - self._time, 0.0, 0.02))
         self._time = now
         notes = self._bound(command) if command is not self._given else ()
+        if self._has_feed_forward:
+            return self._with_feed_forward(state, notes)
         # Just after the loop's sleep, this loop costs a third of what NumPy does.
         measured = zip(state.q.tolist(), state.dq.tolist())
         for (target, kp, kd, limit), (q, dq) in zip(self._joints, measured):
             if not -limit <= kp * (target - q) - kd * dq <= limit:
-                return Limited(self._weakened(state), (*notes, _TORQUE_LIMIT))
+                weakened = self._weakened(self._bounded, state)
+                return Limited(weakened, (*notes, _TORQUE_LIMIT))
         return Limited(self._bounded, notes) if notes else self._unlimited
 
     def _approach_wanted(self, dt: float) -> None:
@@ -243,29 +247,53 @@ class MotorLimits:
         kp = command.kp * self._tuning.kp_scale
         kd = command.kd * self._tuning.kd_scale
         self._given = command
-        self._bounded = MotorCommand(q, kp, kd)
-        self._unlimited = Limited(self._bounded)
+        self._bounded = bounded = MotorCommand(q, kp, kd)
         targets = q.tolist()
+        notes = [] if targets == command.q.tolist() else [_JOINT_LIMIT]
+        self._has_feed_forward = any(command.dq.tolist()) or any(command.tau.tolist())
+        if self._has_feed_forward:
+            speed_limit = self._robot.speed_limit
+            bounded.dq = _clip(command.dq, -speed_limit, speed_limit)
+            bounded.tau = command.tau
+        self._unlimited = Limited(bounded)
         self._joints = list(
             zip(targets, kp.tolist(), kd.tolist(), self._torque.tolist())
         )
-        return () if targets == command.q.tolist() else (_JOINT_LIMIT,)
+        return notes
 
-    def _weakened(self, state: RobotState) -> MotorCommand:
-        """Move the targets. Where that is not enough, lower both gains."""
+    def _with_feed_forward(self, state: RobotState, notes: Sequence[Alarm]) -> Limited:
+        """No target keeps a feed-forward torque from ramming a joint into its stop."""
         command = self._bounded
-        torque = pd_torque(command, state)
-        excess = torque - _clip(torque, -self._torque, self._torque)
-        moved = command.q - excess / np.maximum(command.kp, 1e-3)
-        q = _clip(moved, self._low, self._high)
-        torque = pd_torque(MotorCommand(q, command.kp, command.kd), state)
+        ahead = state.q + _BRAKING_TIME * state.dq
+        outwards = np.sign(ahead - _clip(ahead, self._low, self._high))
+        is_ramming = outwards * (command.tau + command.kd * command.dq) > 0
+        if is_ramming.any():
+            dq, tau = command.dq * ~is_ramming, command.tau * ~is_ramming
+            command = replace(command, dq=dq, tau=tau)
+            notes = (*notes, _JOINT_LIMIT)
+        torques = (command.torque(state.q, state.dq), command.tau)
+        if (np.abs(torques) > self._torque).any():
+            return Limited(self._weakened(command, state), (*notes, _TORQUE_LIMIT))
+        return Limited(command, notes)
+
+    def _weakened(self, command: MotorCommand, state: RobotState) -> MotorCommand:
+        """Lower the feed-forward, then move the targets, and at last lower it all."""
+
+        def excess(command: MotorCommand) -> np.ndarray:
+            torque = command.torque(state.q, state.dq)
+            return torque - _clip(torque, -self._torque, self._torque)
+
+        if self._has_feed_forward:
+            tau = _clip(command.tau, -self._torque, self._torque)
+            lower = tau - excess(replace(command, tau=tau))
+            lower = _clip(lower, np.minimum(tau, 0), np.maximum(tau, 0))
+            command = replace(command, tau=lower)
+        shift = excess(command) * (command.kp > 0) / np.maximum(command.kp, 1e-3)
+        q = _clip(command.q - shift, self._low, self._high)
+        torque = replace(command, q=q).torque(state.q, state.dq)
         share = self._torque / np.maximum(np.abs(torque), self._torque)
-        return MotorCommand(q, command.kp * share, command.kd * share)
-
-
-def pd_torque(command: MotorCommand, state: RobotState) -> np.ndarray:
-    """What `command` asks of each motor in `state`, N m."""
-    return command.kp * (command.q - state.q) - command.kd * state.dq
+        kp, kd, tau = command.kp * share, command.kd * share, command.tau * share
+        return MotorCommand(q, kp, kd, command.dq, tau)
 
 
 def _clip(values: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.ndarray:

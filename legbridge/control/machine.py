@@ -46,6 +46,7 @@ from legbridge.control.refusals import (
 from legbridge.control.situation import Situation
 from legbridge.control.slots import Slots
 from legbridge.events import Event, Level
+from legbridge.policy.controller import AnyPolicy
 from legbridge.robot import Robot
 from legbridge.state import MotorCommand
 
@@ -64,10 +65,17 @@ class Goal(NamedTuple):
     """When that guard stops waiting for level ground."""
     problem: str = ""
     """Why the last goal was missed."""
+    is_interrupted: bool = False
+    """Whether that is because the policy or the controller went wrong."""
 
     def unless_fault(self, action: Action | None) -> Goal:
         """An operator's request does not replace a guard's."""
         return self if self.fault else Goal(action)
+
+    def interrupted(self, problem: str) -> Goal:
+        """The robot may still stand or lie down, but walks only when asked again."""
+        is_kept = self.fault or self.action in (Action.STAND, Action.LIE_DOWN)
+        return self if is_kept else Goal(problem=problem, is_interrupted=True)
 
 
 class ModeMachine:
@@ -94,6 +102,12 @@ class ModeMachine:
         self._is_imu_verified = not driver.is_wired_by_user
         self._shadows = parameters.shadow and not parameters.passive
         self.activity = self._idle()
+
+    @property
+    def policy(self) -> AnyPolicy | None:
+        """The one in use."""
+        gait = self.activity.gait
+        return gait.policy if gait and gait.is_fallback else self.slots.active
 
     # What an operator asks for. Each request returns why it is refused, if it is.
 
@@ -226,6 +240,7 @@ class ModeMachine:
         elif alarm.reaction is Reaction.DAMP or isinstance(activity, GettingUp):
             self.latch(seen.now, alarm)
         else:
+            self._fall_back(seen)
             if alarm.reaction is Reaction.LIE_DOWN:
                 self._lie_down_for_guard(seen)
             self._end_walk_for_guard(seen)
@@ -255,6 +270,19 @@ class ModeMachine:
         elif isinstance(activity, Idle) and activity.stop_asked_at < math.inf:
             self._answer_stop(now, activity.stop_asked_at)
 
+    def _fall_back(self, seen: Situation) -> None:
+        alarm = seen.alarms.asking_for(Reaction.FALL_BACK)
+        gait = self.activity.gait
+        fallback = self.slots.fallback
+        if not (alarm and gait and fallback) or gait.is_fallback:
+            return
+        problem = f"{fallback.name} has taken over from {gait.policy.name}: {alarm}"
+        self._log(Event(seen.now, Level.WARN, "fallback", problem))
+        command = self.activity.command
+        catching = Gait(fallback, self._inputs, self._command(seen), fallback)
+        stopping = Stopping(catching, command, self.postures)
+        self._enter(seen.now, stopping, self.goal.interrupted(problem))
+
     def _lie_down_for_guard(self, seen: Situation) -> None:
         """Of several such guards, one that cannot wait for level ground prevails."""
         alarms = seen.alarms.at_least(Reaction.LIE_DOWN)
@@ -268,8 +296,11 @@ class ModeMachine:
         activity = self.activity
         distrust = seen.alarms.asking_for(Reaction.HOLD)
         if distrust and activity.mode in ON_POLICY:
-            if seen.footholds.ground().is_level:
+            hangs = activity.gait and activity.gait.policy.hangs
+            if hangs or seen.footholds.ground().is_level:
                 catch = self.postures.catch(self._pose)
+                if distrust.blames_policy:
+                    self.goal = self.goal.interrupted(str(distrust))
                 self._arrive(seen, Catching(seen.now, self._command(seen), catch))
             else:
                 self._sink(seen.now, distrust)
@@ -279,7 +310,7 @@ class ModeMachine:
                 self._stop_walking(seen.now, activity, self.goal)
 
     def _follow_switch(self, gait: Gait, seen: Situation) -> None:
-        if gait.policy is not self.slots.active:
+        if gait.policy is not self.slots.active and not gait.is_fallback:
             number = self.slots.policies.index(gait.policy)
             self._use(seen.now, self.slots.choosing(number))
         elif gait.incoming and (objection := gait.objection_to_switch(seen)):
@@ -319,7 +350,7 @@ class ModeMachine:
     def _arrive(self, seen: Situation, at_rest: Activity) -> None:
         """Stand or balance, and then go on to what has been waiting for that."""
         goal = self.goal
-        self._enter(seen.now, at_rest, goal.unless_fault(None))
+        self._enter(seen.now, at_rest, goal.unless_fault(None) if goal.action else goal)
         if goal.action is Action.LIE_DOWN:
             self._go_down(seen, goal)
         elif goal.action is Action.WALK:
@@ -392,8 +423,24 @@ class ModeMachine:
             self._operator.begin_motion(seen.now)
             gait = activity.gait or self._new_gait(seen)
             is_creeping = bool(walking_obstacles(goal.fault, seen))
+            if gait.is_fallback and not self._resume_policy(gait, seen):
+                is_creeping = True
             walking = Walking(gait, activity.command, self._operator, is_creeping)
             self._enter(seen.now, walking, goal.unless_fault(None))
+
+    def _resume_policy(self, gait: Gait, seen: Situation) -> bool:
+        """Switch from the fallback to the active slot, if that is safe here."""
+        slots = self.slots
+        assert slots.active
+        refusal = self._refusals.of_switch(
+            slots.number, Mode.WALKING, gait, slots, seen
+        )
+        if refusal:
+            advice = f"{gait.policy.name} keeps the robot, at a slow walk: {refusal}"
+            self._log(Event(seen.now, Level.WARN, "policy", advice))
+        else:
+            gait.switch_to(slots.active)
+        return not refusal
 
     def _go_down(self, seen: Situation, goal: Goal) -> None:
         now = seen.now
@@ -441,11 +488,13 @@ class ModeMachine:
 
     def _at_rest_after_rising(self, seen: Situation) -> Activity:
         """Without a policy that can run, it stays as it rose: leaning into a slope."""
+        policy = self.slots.active
         command = self._command(seen)
         if (
             seen.footholds.ground().is_level
             or seen.alarms.asking_for(Reaction.HOLD)
-            or self._refusals.of_policy(self.slots.active, seen)
+            or self._refusals.of_policy(policy, seen)
+            or (policy and policy.hangs)
         ):
             return Standing(command, ())
         return Balancing(self._new_gait(seen), command)
@@ -508,8 +557,9 @@ class ModeMachine:
             gait.cancel_switch()
 
     def _new_gait(self, seen: Situation) -> Gait:
-        assert self.slots.active
-        return Gait(self.slots.active, self._inputs, self._command(seen))
+        slots = self.slots
+        assert slots.active
+        return Gait(slots.active, self._inputs, self._command(seen), slots.fallback)
 
     @property
     def _pose(self) -> np.ndarray:
@@ -519,6 +569,6 @@ class ModeMachine:
     def _command(self, seen: Situation) -> MotorCommand:
         """The last stiff command, or else one that moves nothing."""
         command = self.activity.command
-        if command is not None and command.kp.any():
+        if command is not None and not command.is_damping:
             return command
         return self.postures.at_rest(seen.state.q)

@@ -182,14 +182,15 @@ class BridgeParameters:
     )
     policy: str = parameter(
         "",
-        "A bundle or a shipped name for the first slot; empty for the first of "
-        "policies, or the trot. It cannot change while the robot walks.",
+        "A bundle, a shipped name or a controller as FILE.py:CLASS, for the first "
+        "slot; empty for the first of policies, or the trot. It cannot change while "
+        "the robot walks.",
         live=True,
     )
     policies: tuple[str, ...] = parameter(
         (),
-        "Up to four bundles or shipped names, which R1 with Up, Right, Down and Left "
-        "chooses between. They cannot change while the robot walks.",
+        "Up to four such policies, which R1 with Up, Right, Down and Left chooses "
+        "between. They cannot change while the robot walks.",
         lengths=tuple(range(SLOTS + 1)),
         live=True,
     )
@@ -204,6 +205,12 @@ class BridgeParameters:
         "",
         "A bundle that turns a fallen robot upright after a reset and a request to "
         "stand; empty for none. Its legs then sweep all around it.",
+    )
+    fallback_policy: str = parameter(
+        "",
+        "A bundle that catches the robot when a fall is coming, or when the policy or "
+        "controller fails; empty for none. Try it in a harness first. A simulated Go2 "
+        "has stairs, unless you set this.",
     )
     commands: tuple[str, ...] = parameter(
         (),

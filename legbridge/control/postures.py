@@ -83,12 +83,31 @@ def damping(robot: Robot, kd: float) -> MotorCommand:
 
 def mixed(first: MotorCommand, last: MotorCommand, progress: float) -> MotorCommand:
     """`first` at progress 0 and `last` at 1, with no kink at either end."""
-    share = progress * progress * (3 - 2 * progress)
+    share = _eased(progress)
     return MotorCommand(
         first.q + share * (last.q - first.q),
         first.kp + share * (last.kp - first.kp),
         first.kd + share * (last.kd - first.kd),
+        first.dq + share * (last.dq - first.dq),
+        first.tau + share * (last.tau - first.tau),
     )
+
+
+def faded(first: MotorCommand, last: MotorCommand, progress: float) -> MotorCommand:
+    """As `mixed`, but it is the torques that are mixed, in any state.
+
+    A soft policy aims far off, and a stiff posture's gain must not reach for that.
+    """
+    mix = mixed(first, last, progress)
+    share = _eased(progress)
+    pull = (1 - share) * first.kp * (first.q - mix.q)
+    pull += share * last.kp * (last.q - mix.q)
+    mix.q += pull / np.maximum(mix.kp, 1e-9)
+    return mix
+
+
+def _eased(progress: float) -> float:
+    return progress * progress * (3 - 2 * progress)
 
 
 class Trajectory:

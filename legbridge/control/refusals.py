@@ -7,13 +7,15 @@ import math
 from legbridge.control.activities import Activity, Idle
 from legbridge.control.alarms import Alarm, Reaction
 from legbridge.control.gait import Gait, switch_obstacle
+from legbridge.control.guards.hanging import MUST_HANG, bears_load
 from legbridge.control.handover import Handover
 from legbridge.control.inputs import Inputs
+from legbridge.control.limits import STILL
 from legbridge.control.modes import ON_POLICY, Action, Mode
 from legbridge.control.operator import Operator
 from legbridge.control.situation import Situation
 from legbridge.control.slots import Slots
-from legbridge.policy.bundle import Policy
+from legbridge.policy.controller import AnyPolicy, Controller
 from legbridge.robot import Robot
 from legbridge.rotations import tilt
 
@@ -68,7 +70,7 @@ class Refusals:
                 else self._lie_down(mode, seen)
             )
         if action is Action.WALK:
-            return self._walk(mode, fault, slots, seen)
+            return self._walk(activity, fault, slots, seen)
         if mode in ON_POLICY:  # the operator can always end a walk
             return ""
         refusal = _latch(fault, mode) or _alarm(seen, Reaction.LIE_DOWN, excused)
@@ -85,6 +87,8 @@ class Refusals:
         """For a switch while a policy has the motors."""
         if gait.incoming:
             return "another switch is under way"
+        if gait.policy.hangs or slots.policies[number].hangs:
+            return "one of the two is for a hanging robot; stand first"
         if mode is Mode.STOPPING or gait.weight < 1:
             return "the robot is starting or stopping; try again in a moment"
         if not slots.can_run_beside(number, seen.parameters.guards.deadline):
@@ -95,13 +99,27 @@ class Refusals:
             or self.of_policy(slots.policies[number], seen)
         )
 
-    def of_policy(self, policy: Policy | None, seen: Situation) -> str:
+    def of_policy(self, policy: AnyPolicy | None, seen: Situation) -> str:
         """Why `policy` cannot start."""
         if policy is None:
             return f"no policy is loaded for the robot {self._robot.name}"
-        return self._inputs.read(
-            seen.now, policy.contract, seen.state, seen.estimate, (0.0, 0.0, 0.0)
-        ).problem
+        if isinstance(policy, Controller):
+            obstacle = policy.host.obstacle()
+            return obstacle and f"{policy.name} {obstacle}"
+        contract = policy.contract
+        sample = (seen.state, seen.estimate, STILL)
+        self._inputs.ask_terms(seen.now, contract.external_inputs, *sample)
+        return self._inputs.read(seen.now, contract, *sample).problem
+
+    def _of_footing(
+        self, policy: AnyPolicy | None, activity: Activity, seen: Situation
+    ) -> str:
+        """A robot that still rises is asked again when it stands."""
+        command = activity.command
+        if not (policy and policy.hangs and command) or activity.mode is Mode.RISING:
+            return ""
+        is_loaded = bears_load(self._robot, seen.state, command)
+        return f"{policy.name} {MUST_HANG}" if is_loaded else ""
 
     def _lie_down(self, mode: Mode, seen: Situation) -> str:
         if mode is Mode.BALANCING and not seen.footholds.ground().is_gentle:
@@ -114,8 +132,12 @@ class Refusals:
         return _alarm(seen, Reaction.DAMP) or f"{reason}; call stand first"
 
     def _walk(
-        self, mode: Mode, fault: Alarm | None, slots: Slots, seen: Situation
+        self, activity: Activity, fault: Alarm | None, slots: Slots, seen: Situation
     ) -> str:
+        mode = activity.mode
+        is_caught = bool(activity.gait and activity.gait.is_fallback)
+        if is_caught and mode is Mode.STOPPING:
+            return "the fallback policy is bringing the robot to rest"
         obstacles = walking_obstacles(fault, seen)
         may_creep = (
             mode in ON_POLICY
@@ -127,7 +149,13 @@ class Refusals:
         if mode not in _MAY_WALK:
             return f"the robot must stand first, and the mode is {mode.value}"
         missing = self._operator.missing_stop_button(seen.now)
-        return self.of_policy(slots.active, seen) or str(missing or "")
+        policy = slots.fallback if is_caught else slots.active
+        return (
+            self.of_policy(policy, seen)
+            or (self.of_policy(slots.fallback, seen) if slots.fallback else "")
+            or self._of_footing(policy, activity, seen)
+            or str(missing or "")
+        )
 
 
 def _alarm(seen: Situation, at_least: Reaction, apart_from: str = "") -> str:

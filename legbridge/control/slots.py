@@ -6,15 +6,17 @@ from typing import NamedTuple, Sequence
 
 from legbridge.errors import InputError, unknown_name
 from legbridge.policy.bundle import Policy
+from legbridge.policy.contract import Contract
+from legbridge.policy.controller import AnyPolicy
 from legbridge.robot import Robot
 
 USABLE_SHARE = 0.7  # of a period; the estimator, the guards and ROS need the rest
 
 
 class Slot(NamedTuple):
-    policy: Policy
+    policy: AnyPolicy
     step_time: float = 0.0
-    """The processor time of one step on this computer, s."""
+    """The processor time of one step in the control loop, s."""
 
 
 class Slots(NamedTuple):
@@ -22,35 +24,50 @@ class Slots(NamedTuple):
 
     walking: tuple[Slot, ...]
     get_up: Policy | None = None
+    fallback: Policy | None = None
     number: int = 0
     """That of the active slot."""
 
     @classmethod
     def checked(
-        cls, robot: Robot, walking: Sequence[Slot], get_up: Policy | None = None
+        cls,
+        robot: Robot,
+        walking: Sequence[Slot],
+        get_up: Policy | None = None,
+        fallback: Policy | None = None,
     ) -> Slots:
-        slots = cls(tuple(walking), get_up)
+        slots = cls(tuple(walking), get_up, fallback)
         for policy in slots.loaded:
             robot.require_same_legs(policy.robot, f"the policy {policy.name}")
-        for policy in slots.policies:
-            if policy.contract.purpose != "walk":
+        for policy in (*slots.policies, *filter(None, [fallback])):
+            if policy.purpose != "walk":
                 raise InputError(
                     f"the policy {policy.name} gets up, and does not walk; "
                     "give it as get_up_policy"
                 )
+        if fallback and fallback.contract.needs_outside_inputs:
+            raise InputError(
+                f"fallback_policy: {fallback.name} needs a map or another input from "
+                "outside, which may be the very thing that fails; give a blind policy"
+            )
         return slots
 
     @property
-    def policies(self) -> list[Policy]:
+    def policies(self) -> list[AnyPolicy]:
         return [slot.policy for slot in self.walking]
 
     @property
-    def loaded(self) -> list[Policy]:
-        """The get-up policy too."""
-        return [*self.policies, *filter(None, [self.get_up])]
+    def loaded(self) -> list[AnyPolicy]:
+        """The get-up policy and the fallback too."""
+        return [*self.policies, *filter(None, [self.get_up, self.fallback])]
 
     @property
-    def active(self) -> Policy | None:
+    def contracts(self) -> list[Contract]:
+        """Those of all the loaded bundles."""
+        return [policy.contract for policy in self.loaded if policy.contract]
+
+    @property
+    def active(self) -> AnyPolicy | None:
         return self.walking[self.number].policy if self.walking else None
 
     def choosing(self, number: int) -> Slots:

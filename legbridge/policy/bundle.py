@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import re
 from pathlib import Path
 from typing import Any, Sequence
 
@@ -29,10 +30,14 @@ SHIPPED_POLICIES = {
     "stairs": "models/go2_stairs.onnx",
     "get-up": "models/go2_get_up.onnx",
 }
+SHIPPED_CONTROLLERS = ("sweep",)
 
 
 class Policy:
     """A bare policy, with no limits or guards. Call `step` every `period` seconds."""
+
+    hangs = False
+    """Only a controller can be for a robot whose feet are off the ground."""
 
     def __init__(self, content: bytes | OpenedModel) -> None:
         model = Model(content, "policy", FORMAT_VERSION)
@@ -53,6 +58,8 @@ class Policy:
 
         The default is the trot. Raises `LegbridgeError` if it is missing or damaged.
         """
+        if is_controller(path):
+            raise InputError(f"{path}: is a controller; give a bundle here")
         policy = load_model(policy_path(path), cls)
         policy.name = Path(path or DEFAULT_POLICY).stem
         return policy
@@ -75,6 +82,9 @@ class Policy:
         self.robot = contract.robot
         self.period = contract.period
         """Between calls of `step`, s."""
+        self.purpose = contract.purpose
+        self.command_ranges = contract.command_ranges
+        self.uses_estimate = contract.uses_estimate
         self._builder = ObservationBuilder(contract)
         self._decoder = ActionDecoder(contract)
         to_motors = self._decoder.to_motors
@@ -195,6 +205,12 @@ def policy_path(source: str | Path | None) -> Path:
     if isinstance(source, str) and source in SHIPPED_POLICIES:
         return shipped(SHIPPED_POLICIES[source])
     return Path(source)
+
+
+def is_controller(source: object) -> bool:
+    """Whether `source` names code, as ``mine.py:Mine`` does, and not a bundle."""
+    text = str(source)
+    return text in SHIPPED_CONTROLLERS or bool(re.search(r"\.py(:[^/]*)?$", text))
 
 
 def robot_of(source: str) -> Robot:

@@ -116,16 +116,14 @@ class Contract:
             self,
             period=validation.number("period", self.period, 0.002, 0.2, "s"),
             purpose=validation.text("purpose", self.purpose, PURPOSES),
-            command_ranges=_command_ranges(self.command_ranges),
+            command_ranges=read_command_ranges(self.command_ranges),
         )
         self._convert_action()
         self._convert_observation()
         self._convert_commands()
 
     def _convert_action(self) -> None:
-        size = max(self.robot.scale.torque, 1.0)
-        most_kp = _MOST_KP * size
-        most_kd = _MOST_KD * size
+        most_kp, most_kd = highest_gains(self.robot)
         pose = {"unit": "rad", "low": -7, "high": 7}
         offsets = {"unit": "rad", "low": -10, "high": 10}
         store(
@@ -238,6 +236,10 @@ class Contract:
         return {term.source: term.size for term in self.terms("external")}
 
     @property
+    def needs_outside_inputs(self) -> bool:
+        return self.scan_points is not None or bool(self.external_inputs)
+
+    @property
     def inputs(self) -> dict[str, int]:
         """The size of each of the network's inputs. The observation joins them."""
         sizes: dict[str, int] = {}
@@ -272,7 +274,13 @@ def _plain(value: Any) -> Any:
     return tuple(map(_plain, value)) if isinstance(value, tuple) else value
 
 
-def _command_ranges(value: Any) -> Bounds:
+def highest_gains(robot: Robot) -> tuple[float, float]:
+    """The kp and the kd beyond which a value is surely a mistake."""
+    size = max(robot.scale.torque, 1.0)
+    return _MOST_KP * size, _MOST_KD * size
+
+
+def read_command_ranges(value: Any) -> Bounds:
     if not isinstance(value, (list, tuple)) or len(value) != 3:
         raise InputError(
             "command_ranges must be three pairs of [low, high]: vx, vy and wz"

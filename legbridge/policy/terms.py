@@ -12,7 +12,7 @@ from legbridge.errors import InputError, unknown_name
 from legbridge.validation import Bounds, store
 
 LONGEST_HISTORY = 200  # steps
-LARGEST_TERM = 4096  # values
+LARGEST_TERM = 65_536  # values; an image of 256 by 256
 
 
 class Kind(NamedTuple):

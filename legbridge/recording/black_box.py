@@ -21,6 +21,7 @@ DESCRIPTION = ""
 """In place of a topic: the entry's message is the run's metadata, as JSON."""
 WINDOW = 31.0
 """Seconds: thirty before a fault, and the moment after it."""
+_LARGEST = 200_000_000  # bytes; observations with a large image shorten the window
 EXIT = "exit"
 STOP = "stop"
 ROUTINE = (EXIT, STOP)
@@ -37,6 +38,7 @@ class RecentMessages:
         self._batches: deque[tuple[float, bytes, list[RecordedMessage]]] = deque()
         self._last_latched: dict[str, RecordedMessage] = {}
         self._has_messages = False
+        self._size = 0
 
     def __bool__(self) -> bool:
         return self._has_messages
@@ -53,8 +55,12 @@ class RecentMessages:
         packed = lz4.frame.compress(marshal.dumps(batch))
         lasting = [entry for entry in batch if entry[0] in latched]
         self._batches.append((now, packed, lasting))
-        while now - self._batches[0][0] > WINDOW:
-            _, _, lasting = self._batches.popleft()
+        self._size += len(packed)
+        while len(self._batches) > 1 and (
+            now - self._batches[0][0] > WINDOW or self._size > _LARGEST
+        ):
+            _, oldest, lasting = self._batches.popleft()
+            self._size -= len(oldest)
             self._last_latched.update((entry[0], entry) for entry in lasting)
 
     def batches(self) -> Iterator[list[RecordedMessage]]:

@@ -19,8 +19,8 @@ from legbridge.state import MotorCommand, PolicyStep
 
 RECORD_NAME = "legbridge"
 """The name of our metadata records in an MCAP file."""
-FORMAT_VERSION = 2
-"""Version 1 names no robot, because it knew only the Go2."""
+FORMAT_VERSION = 3
+"""Version 1 names no robot, and a motor command of version 2 has no dq or tau."""
 
 POLICY_STEP = "legbridge/PolicyStep"
 MOTOR_COMMAND = "legbridge/MotorCommand"
@@ -32,7 +32,9 @@ _SCHEMAS = {
         "float32[] observation\n"
         "string policy\n"
     ),
-    MOTOR_COMMAND: "float64[12] q\nfloat64[12] kp\nfloat64[12] kd\n",
+    MOTOR_COMMAND: "".join(
+        f"float64[12] {name}\n" for name in ["q", "kp", "kd", "dq", "tau"]
+    ),
 }
 _STEP_START = struct.Struct("<4sd15fI")
 _COUNT = struct.Struct("<I")
@@ -56,7 +58,7 @@ def run_metadata(
 
 
 def _policy_entry(policy: Any) -> dict[str, Any]:
-    contract = policy.contract.to_dict()
+    contract = policy.contract.to_dict() if policy.contract else {}
     for bulky in ("provenance", "robot"):
         contract.pop(bulky, None)
     return {"sha256": policy.sha256, "contract": contract}
@@ -70,7 +72,10 @@ class Metadata:
     """None in format version 1."""
     parameters: Mapping[str, Any]
     policies: Mapping[str, Any]
-    """By name: ``sha256``, and ``contract`` without its robot and provenance."""
+    """By name: ``sha256``, and ``contract`` without its robot and provenance.
+
+    A controller's contract is empty.
+    """
     time_ns: int
     reason: str
     """Why a black box was saved. It is empty in other recordings."""
@@ -158,13 +163,15 @@ def decode_policy_step(data: bytes) -> RecordedStep:
 
 
 def encode_motor_command(command: MotorCommand) -> bytes:
-    numbers = np.concatenate((command.q, command.kp, command.kd))
+    numbers = np.concatenate(
+        (command.q, command.kp, command.kd, command.dq, command.tau)
+    )
     return cdr.HEADER + numbers.astype("<f8", copy=False).tobytes()
 
 
 def decode_motor_command(data: bytes) -> MotorCommand:
-    try:
-        numbers = np.frombuffer(data, "<f8", 36, len(cdr.HEADER))
-    except ValueError:
-        raise cdr.MalformedMessage(f"malformed {MOTOR_COMMAND}: cut short") from None
-    return MotorCommand(numbers[:12], numbers[12:24], numbers[24:])
+    fields = (len(data) - len(cdr.HEADER)) // (12 * 8)
+    if fields not in (3, 5):
+        raise cdr.MalformedMessage(f"malformed {MOTOR_COMMAND}: cut short")
+    numbers = np.frombuffer(data, "<f8", 12 * fields, len(cdr.HEADER))
+    return MotorCommand(*numbers.reshape(fields, 12))

@@ -15,7 +15,8 @@ from legbridge.control.bridge import Output
 from legbridge.control.loading import load_models, slot_files
 from legbridge.control.modes import ON_POLICY, Mode
 from legbridge.control.parameters import BridgeParameters
-from legbridge.control.slots import Slot
+from legbridge.control.running import POLICY_FAILURES
+from legbridge.control.slots import Slot, Slots
 from legbridge.drivers.registry import create_bridge
 from legbridge.drivers.wire.standard import (
     decode_joy,
@@ -25,10 +26,14 @@ from legbridge.drivers.wire.standard import (
 )
 from legbridge.errors import InputError
 from legbridge.events import Event, Level, Status
-from legbridge.policy.bundle import Policy
+from legbridge.policy.bundle import SHIPPED_CONTROLLERS, Policy, is_controller
+from legbridge.policy.contract import Contract
+from legbridge.policy.controller import Controller, absolute_source
+from legbridge.policy.user_code import Adapter, Host
 from legbridge.recording.journal import Journal, describe_run
 from legbridge.recording.mcap_file import is_reusable
 from legbridge.recording.recorder import Recorder
+from legbridge.robot import Robot
 from legbridge.ros.bridge_services import BridgeServices
 from legbridge.ros.configured import ConfiguredNode
 from legbridge.ros.controllers import ControllerInquiry
@@ -37,14 +42,15 @@ from legbridge.ros.log import log_folder
 from legbridge.ros.map_reader import MapReader, map_topic
 from legbridge.ros.network import ROBOT_DOMAIN, current_domain
 from legbridge.ros.node import diagnostics_publisher, log_event, repeat_last
-from legbridge.ros.policy_loading import are_loaded, load_in_background, timed_slot
+from legbridge.ros.policy_loading import is_unchanged, load_in_background, timed_slot
 from legbridge.ros.realtime import Collector, schedule
 from legbridge.ros.robot_link import RobotLink
 from legbridge.ros.signals import StopSignal
 from legbridge.ros.telemetry import StatusTopics, Telemetry
+from legbridge.ros.user_process import ProcessHost
 from legbridge.state import ElevationMap
 
-_TERM_PATIENCE = 0.004  # s for which the loop waits for a user's term
+_TERM_PERIOD = 0.02  # s
 
 
 class BridgeNode(ConfiguredNode[BridgeParameters]):
@@ -63,10 +69,17 @@ class BridgeNode(ConfiguredNode[BridgeParameters]):
                 "follow_trainer is for simulation, and this bridge can reach a real "
                 "robot; set it to false, or start with 'legbridge sim'"
             )
-        models = load_models(settings, self._loader(Policy.load), _TERM_PATIENCE)
+        self._hosts: list[Host] = []
+        models = load_models(settings, self._loader(Policy.load), self._start_host)
+        self._controllers = {
+            absolute_source(file): slot
+            for file, slot in zip(slot_files(settings), models.slots)
+            if is_controller(file)
+        }
         self._estimator = models.estimator
         self._bridge = bridge = create_bridge(settings, models, secrets.randbits(31))
         self._announced = ""
+        self._incident = ""
         self._map_reader: MapReader | None = None
         self._inquiry: ControllerInquiry | None = None
         self._wakes_for_others: bool | None = None
@@ -78,7 +91,9 @@ class BridgeNode(ConfiguredNode[BridgeParameters]):
         self._link = RobotLink(self, bridge, self._journal)
         self._connect_operator()
         self._connect_watchdog()
-        self._connect_inputs(bridge.slots.loaded)
+        self._connect_inputs(bridge.slots.contracts)
+        if models.terms:
+            self.every(_TERM_PERIOD, lambda: bridge.refresh_terms(time.monotonic()))
         if bridge.driver.is_wired_by_user and not settings.listens_only:
             names = {name: one.topic_name for name, one in self._link.commands.items()}
             self._inquiry = ControllerInquiry(self, names)
@@ -100,6 +115,10 @@ class BridgeNode(ConfiguredNode[BridgeParameters]):
         if settings.passive:
             return lambda path: Slot(load(path))
         return lambda path: timed_slot(load(path), path, settings.guards.deadline)
+
+    def _start_host(self, kind: type[Adapter], source: str, robot: Robot) -> Host:
+        self._hosts.append(ProcessHost(kind, source, robot))
+        return self._hosts[-1]
 
     def _start_recorder(self) -> None:
         record = self.settings.record
@@ -141,14 +160,14 @@ class BridgeNode(ConfiguredNode[BridgeParameters]):
             self._send_heartbeat = self.publisher(heartbeat)
             self.subscribe(status, self._on_watchdog)
 
-    def _connect_inputs(self, policies: Sequence[Policy]) -> None:
+    def _connect_inputs(self, contracts: Sequence[Contract]) -> None:
         """Raises `LegbridgeError` if a message package is missing."""
-        needs_map = any(one.contract.scan_points is not None for one in policies)
+        needs_map = any(one.scan_points is not None for one in contracts)
         if needs_map and self._map_reader is None:
             parameters = self.settings.inputs
             name = self.in_loop(partial(self.resolved_name, map_topic(parameters)))
             self._map_reader = MapReader(name, parameters, self._on_map)
-        for topic, handler in input_topics(self._bridge, policies).items():
+        for topic, handler in input_topics(self._bridge, contracts).items():
             if topic not in self._input_subscriptions:
                 subscribe = partial(self.subscribe, topic, _timed(handler))
                 self._input_subscriptions[topic] = self.in_loop(subscribe)
@@ -213,17 +232,26 @@ class BridgeNode(ConfiguredNode[BridgeParameters]):
     def _on_event(self, event: Event) -> None:
         log_event(self, event)
         self._journal.on_event(time.time_ns(), event)
-        if event.name in ("mode", "policy"):
+        if event.name in ("mode", "policy", "fallback"):
             self._status.on_change(event)
         if event.name == "policy":
             self.beside_loop(self._show_active_policy)
         is_taking_over = event.name == "mode" and event.message == Mode.TAKING_OVER
         if is_taking_over and self._inquiry:
             self._bridge.driver.expect_controllers(self.beside_loop(self._inquiry.ask))
-        if event.name == "mode" and event.message == Mode.DAMPING.value:
+        if event.name in ("fallback", *POLICY_FAILURES):
+            self._incident = event.name
+        if event.name == "mode" and event.message != Mode.STOPPING:
+            self._save_evidence()
+
+    def _save_evidence(self) -> None:
+        """After a catch that waits until the robot is at rest, and so shows it all."""
+        reason = self._bridge.fault or self._incident
+        self._incident = ""
+        if reason:
             self._publish_diagnostics()
-            if self._bridge.fault != "shutdown":  # the recorder saves one as it closes
-                self._recorder.save_black_box(self._bridge.fault)
+        if reason and reason != "shutdown":  # the recorder saves one as it closes
+            self._recorder.save_black_box(reason)
 
     def note(self, level: Level, name: str, message: str) -> None:
         self.soon(
@@ -271,15 +299,38 @@ class BridgeNode(ConfiguredNode[BridgeParameters]):
     def _new_slots(self, settings: BridgeParameters) -> list[Slot] | None:
         """None if the files are those in use. The same path may have a new content."""
         files = slot_files(settings)
-        if are_loaded(files, self._bridge.slots.walking):
+        present = self._bridge.slots.walking
+        if len(files) == len(present) and all(map(self._is_loaded, files, present)):
             return None
         if self._bridge.mode in ON_POLICY:  # reading them would disturb the gait
             raise InputError(
                 "no policy is loaded while the robot walks; call stand first"
             )
-        slots = list(map(self._loader(load_in_background), files))
-        self._connect_inputs([slot.policy for slot in slots])
+        load = self._loader(load_in_background)
+        slots = [
+            self._controller(file) if is_controller(file) else load(file)
+            for file in files
+        ]
+        self._connect_inputs(Slots(tuple(slots)).contracts)
         return slots
+
+    def _is_loaded(self, file: str, slot: Slot) -> bool:
+        if is_controller(file):
+            return self._controllers.get(absolute_source(file)) is slot
+        return is_unchanged(file, slot.policy)
+
+    def _controller(self, source: str) -> Slot:
+        """Anyone on the network can set a parameter, so that must run no new code."""
+        source = absolute_source(source)
+        if source in SHIPPED_CONTROLLERS and source not in self._controllers:
+            controller = Controller.load(source, self._bridge.robot, self._start_host)
+            self._controllers[source] = Slot(controller)
+        if source not in self._controllers:
+            raise InputError(
+                f"{source}: a controller is loaded only when the bridge starts; name "
+                "it on the command line or in a parameter file"
+            )
+        return self._controllers[source]
 
     def _spin(self) -> None:
         self._choose_what_wakes()
@@ -304,6 +355,8 @@ class BridgeNode(ConfiguredNode[BridgeParameters]):
         finally:
             if self._map_reader:
                 self._map_reader.close()
+            for host in self._hosts:
+                host.close()
             if self._inquiry:
                 self._inquiry.close()
             self._recorder.close()

@@ -12,7 +12,7 @@ from legbridge.drivers.wire import cdr
 from legbridge.drivers.wire.definitions import ros_name
 from legbridge.drivers.wire.standard import decode_odometry
 from legbridge.parameters import assignments
-from legbridge.policy.bundle import Policy
+from legbridge.policy.contract import Contract
 from legbridge.ros.node import Node
 from legbridge.rotations import heading
 from legbridge.topics import EXTRA_COMMAND, INPUT, Topic
@@ -24,13 +24,12 @@ _KINDS = ("geometry_msgs/Twist", "geometry_msgs/TwistStamped")
 _LOOK_PERIOD = 0.25  # s
 
 
-def input_topics(bridge: Bridge, policies: Iterable[Policy]) -> dict[Topic, Handler]:
+def input_topics(bridge: Bridge, contracts: Iterable[Contract]) -> dict[Topic, Handler]:
     """All but the elevation map, which is too large to be read in the loop."""
     parameters = bridge.parameters.inputs
     from_terms = assignments("inputs.terms", parameters.terms)
     handlers: dict[Topic, Handler] = {}
-    for policy in policies:
-        contract = policy.contract
+    for contract in contracts:
         for name in contract.external_inputs.keys() - from_terms.keys():
             handlers[_named(INPUT, name)] = partial(_on_values, bridge, name)
         for command in contract.commands:

@@ -15,7 +15,6 @@ import sys
 import tempfile
 import time
 from pathlib import Path
-from typing import Sequence
 
 import numpy as np
 import onnxruntime
@@ -23,6 +22,7 @@ import onnxruntime
 from legbridge.control.slots import USABLE_SHARE, Slot
 from legbridge.errors import InputError
 from legbridge.policy.bundle import Policy, policy_path
+from legbridge.policy.controller import AnyPolicy
 from legbridge.policy.onnx_model import OpenedModel, load_model, session_options
 from legbridge.ros.realtime import leave_real_time
 from legbridge.state import RobotState
@@ -69,19 +69,14 @@ def timed_slot(policy: Policy, name: str, deadline: float) -> Slot:
     return Slot(policy, needed)
 
 
-def are_loaded(paths: Sequence[str], slots: Sequence[Slot]) -> bool:
-    """Whether the files have the names and the content of the slots' policies."""
+def is_unchanged(path: str, policy: AnyPolicy) -> bool:
+    """Whether the file has the name and the content of the bundle `policy`."""
     try:
-        files = [
-            (
-                Path(path).stem,
-                hashlib.sha256(policy_path(path).expanduser().read_bytes()).hexdigest(),
-            )
-            for path in paths
-        ]
+        content = policy_path(path).expanduser().read_bytes()
     except OSError:
         return False
-    return files == [(policy.name, policy.sha256) for policy, _ in slots]
+    sha256 = hashlib.sha256(content).hexdigest()
+    return (Path(path).stem, sha256) == (policy.name, policy.sha256)
 
 
 def load_in_background(path: str) -> Policy:

@@ -92,11 +92,11 @@ def yield_to_loop() -> None:
             os.sched_setparam(0, os.sched_param(priority - 1))
 
 
-def leave_real_time(pid: int) -> None:
+def leave_real_time(pid: int, niceness: int = 10) -> None:
     """Keep a process that we have started from competing with the control loop."""
     with suppress(OSError):
         os.sched_setscheduler(pid, os.SCHED_OTHER, os.sched_param(0))
-        os.setpriority(os.PRIO_PROCESS, pid, 10)
+        os.setpriority(os.PRIO_PROCESS, pid, niceness)
 
 
 def start_helper(name: str, work: Callable[[], object]) -> threading.Thread:

@@ -43,9 +43,9 @@ def ignore_job_control() -> None:
         signal.signal(number, signal.SIG_IGN)
 
 
-def end_with_parent() -> None:
-    """Have the kernel send SIGTERM when our parent ends, however it ends."""
-    _prctl(_PR_SET_PDEATHSIG, signal.SIGTERM)
+def end_with_parent(number: int = signal.SIGTERM) -> None:
+    """Have the kernel send that signal when our parent ends, however it ends."""
+    _prctl(_PR_SET_PDEATHSIG, number)
 
 
 def end_with_launcher() -> None:

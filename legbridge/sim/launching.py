@@ -4,8 +4,12 @@ from __future__ import annotations
 
 import json
 
+from legbridge.control.loading import SIMULATED_FALLBACK
 from legbridge.control.parameters import BridgeParameters
+from legbridge.errors import InputError
+from legbridge.parameter_files import read_values
 from legbridge.parameters import flatten
+from legbridge.robot import Robot
 from legbridge.ros.launching.plan import (
     COMMON_OPTIONS,
     Options,
@@ -32,6 +36,17 @@ class SimulationPlan(Plan):
     def named_driver(self) -> str:
         return super().named_driver or self._world.driver
 
+    def _wants_fallback(self) -> bool:
+        options = self.options
+        try:
+            given = read_values(
+                BridgeParameters, "bridge", [options.params], options.namespace
+            )
+            is_go2 = self.robot.has_same_legs(Robot.load())
+        except InputError:  # the bridge will say what is wrong
+            return False
+        return is_go2 and "fallback_policy" not in given
+
     def _values(self) -> dict[str, Values]:
         options, given = self.options, self.bridge
         robot = name_or_path(options.robot) or given.robot
@@ -42,9 +57,11 @@ class SimulationPlan(Plan):
         if not policy and (robot or self._world.robot).lower() in ("", "go2"):
             bridge["policies"] = "[trot, stairs]"
             bridge["get_up_policy"] = "" if given.get_up_policy else "get-up"
+        if self._wants_fallback():
+            bridge["fallback_policy"] = SIMULATED_FALLBACK
 
         sim: Values = {
-            "robot": "" if self._world.robot else robot or policy,
+            "robot": "" if self._world.robot else self.robot_source,
             "driver": self.named_driver,
             "isolated": True,
             "view": options.view,

@@ -179,10 +179,16 @@ class Observer(Node):
     def _on_diagnostics(self, array: DiagnosticArray) -> None:
         bridge = self.full_name("bridge")[1:]
         for status in array.status:
-            fault = {pair.key: pair.value for pair in status.values}.get("fault", "")
+            values = {pair.key: pair.value for pair in status.values}
+            fault = values.get("fault", "")
             if status.hardware_id == bridge and fault not in ("", "stop"):
                 self._note_trouble(
                     f"The guard '{fault}' stopped the robot after {self.elapsed:.1f} s."
+                )
+            interruption = values.get("interrupted by", "")
+            if status.hardware_id == bridge and interruption:
+                self._note_trouble(
+                    f"The walk ended after {self.elapsed:.1f} s: {interruption}."
                 )
 
     def _drive(self) -> None:

@@ -13,7 +13,7 @@ import numpy as np
 
 from legbridge.control.height_scan import Place
 from legbridge.control.limits import STILL, Velocity
-from legbridge.control.loading import load_models
+from legbridge.control.loading import SIMULATED_FALLBACK, load_models
 from legbridge.control.modes import Action, Mode, Reply
 from legbridge.control.operator import CHORDS
 from legbridge.control.parameters import BridgeParameters, JointStateParameters
@@ -25,9 +25,9 @@ from legbridge.drivers.wire.standard import decode_joy
 from legbridge.errors import InputError, LegbridgeError, unknown_name
 from legbridge.estimation.estimator import Estimator
 from legbridge.events import Event, Status
-from legbridge.parameter_files import load_parameters
+from legbridge.parameter_files import load_parameters, read_values
 from legbridge.parameters import flatten, updated
-from legbridge.policy.bundle import Policy
+from legbridge.policy.controller import AnyPolicy
 from legbridge.robot import Robot
 from legbridge.ros.teleop.pilot import DriveFailure, PilotInput, Pose
 from legbridge.ros.teleop.script import parse, script_text
@@ -37,6 +37,7 @@ from legbridge.sim.drawing import Drawing
 from legbridge.sim.parameters import SimParameters
 from legbridge.sim.picture import picture
 from legbridge.sim.plant import Plant
+from legbridge.sim.policies import DelayedHost, load_policies
 from legbridge.sim.recorder import SimRecorder
 from legbridge.sim.simulated_robot import SimulatedRobot
 from legbridge.state import Estimate, MotorCommand, RobotState
@@ -52,7 +53,8 @@ class Simulation:
     """Guards, limits, estimator and sensor noise all act as they do on a robot.
 
     Args:
-        policy: A policy, a bundle's path or a shipped name; or a list, one per slot.
+        policy: A policy or a controller, or its path or shipped name; or a list, one
+            per slot.
         robot: By default the policy's own.
         estimator: An estimator or its file; by default the shipped one.
         parameters: The bridge's, by dotted name, such as ``guards.max_tilt``.
@@ -63,7 +65,7 @@ class Simulation:
 
     def __init__(
         self,
-        policy: Policy | str | Path | Sequence[Any] | None = None,
+        policy: Any = None,
         robot: Robot | str | Path | None = None,
         estimator: StateEstimator | str | Path | None = None,
         parameters: Mapping[str, Any] | None = None,
@@ -75,12 +77,14 @@ class Simulation:
         world = load_parameters(SimParameters, "sim", [params], sim)
         if policy is None:
             policy = own.policy_files or [None]
-        sources: Any = policy if isinstance(policy, (list, tuple)) else [policy]
-        policies = [
-            one if isinstance(one, Policy) else Policy.load(one) for one in sources
-        ]
-        first = policies[0].robot if policies else None
-        self.robot = Robot.load(robot or own.robot or world.robot or first)
+        sources = policy if isinstance(policy, (list, tuple)) else [policy]
+        self.robot, policies = load_policies(sources, robot or own.robot or world.robot)
+        given = {
+            *read_values(BridgeParameters, "bridge", [params]),
+            *(parameters or {}),
+        }
+        if "fallback_policy" not in given and self.robot.has_same_legs(Robot.load()):
+            own = replace(own, fallback_policy=SIMULATED_FALLBACK)
         if estimator is None or isinstance(estimator, (str, Path)):
             estimator = Estimator.load(estimator or own.estimator, self.robot)
         if isinstance(estimator, Estimator):
@@ -98,6 +102,7 @@ class Simulation:
             driver=self.simulated.driver,
             joint_state=_laid_over(own.joint_state, topics),
         )
+        self._hosts = DelayedHost.insert(policies, lambda: self.time)
         slots = [Slot(one) for one in policies]
         self.models = load_models(
             own, slots=slots, estimator=estimator, robot=self.robot
@@ -110,7 +115,7 @@ class Simulation:
         driver = self.bridge.driver
         self._state_topics = {topic.name for topic in driver.state_topics}
         self._command_topics = {topic.name for topic in driver.command_topics}
-        contracts = [one.contract for one in self.bridge.slots.loaded]
+        contracts = self.bridge.slots.contracts
         self._needs_map = any(one.scan_points is not None for one in contracts)
         self._events: list[Event] = []
         self._inputs: dict[str, Any] = {}
@@ -295,7 +300,7 @@ class Simulation:
 
     def set_commands(self, **values: float) -> None:
         """Set extra commands, such as ``body_height=0.05``."""
-        contracts = [policy.contract for policy in self.bridge.slots.loaded]
+        contracts = self.bridge.slots.contracts
         known = {command.name for one in contracts for command in one.commands}
         for name, value in values.items():
             if name not in known:
@@ -330,6 +335,11 @@ class Simulation:
             self.run(duration)
         finally:
             self._is_bridge_paused = was_paused
+
+    def delay_controller(self, seconds: float) -> None:
+        """Let each step of a controller take that long. Infinity is a hang."""
+        for host in self._hosts:
+            host.delay = seconds
 
     def interrupt(self) -> None:
         """Press Ctrl-C, and run until the nodes have ended. The robot runs on."""
@@ -392,8 +402,8 @@ class Simulation:
         return {status.name: status for status in self.bridge.diagnostics(self.time)}
 
     @property
-    def policy(self) -> Policy | None:
-        """The one in use, with its last ``observation`` and ``action``."""
+    def policy(self) -> AnyPolicy | None:
+        """The one in use. A bundle has its last ``observation`` and ``action``."""
         return self.bridge.policy
 
     @property

@@ -4,7 +4,9 @@ import math
 from contextlib import suppress
 
 import numpy as np
+from spoilt import FAILURES, Spoilt
 
+from campaign.outings import Own
 from legbridge import LegbridgeError, Simulation
 
 DRIVING = ("rising", "standing", "balancing", "walking", "stopping", "lowering")
@@ -30,6 +32,7 @@ HEALTHY = {
 REPORTS = ("battery", "motor_temperature", "lost_remote")
 LINK = ("delay", "lag_rate", "jitter", "loss", "duplicates")
 REQUESTS = ("walk", "stand", "lie_down", "switch", "press", "reset")
+TROUBLES = ("spoil", "delay_controller")
 # The guards that may latch damping although nothing grave has happened.
 FAIR_LATCHES = ("tilt", "stop", "shutdown", "low_battery", "motor_heat")
 
@@ -37,6 +40,8 @@ FAIR_LATCHES = ("tilt", "stop", "shutdown", "low_battery", "motor_heat")
 def is_grave(step):
     """Whether the robot may have to go down after it, wherever it stands."""
     values = step.keywords
+    if step.method == "spoil":
+        return step.arguments[0] not in FAILURES
     if step.method == "set_faults":
         return values.get("delay", 0) > 0.045 or bool({*values} - {*REPORTS, *LINK})
     if step.method == "pause_bridge":
@@ -67,8 +72,12 @@ class Run:
 
     def __init__(self, outing):
         self.outing = outing
+        self._policies = [
+            Spoilt(one.policy, outing.sim["seed"]) if isinstance(one, Own) else one
+            for one in outing.policies
+        ]
         self.sim = sim = Simulation(
-            outing.policies, parameters=outing.parameters, sim=outing.sim
+            self._policies, parameters=outing.parameters, sim=outing.sim
         )
         sim.on_step = self.look
         self.steps_begun = 0
@@ -84,12 +93,21 @@ class Run:
         self._thrashing = self._blind = 0.0
         self._policy = sim.policy.name
         self._chose_the_wrong_policy = False
+        self._is_troubled = False
+        self._events_seen = 0
+        self._may_walk = True
         self._peak = sim.robot.torque_limit
 
     def perform(self, step):
         sim = self.sim
         self.steps_begun += 1
         self._is_grave |= is_grave(step)
+        self._is_troubled |= step.method not in ("run", *REQUESTS)
+        # With no fallback, a robot whose controller fails may have to sink in place.
+        self._is_grave |= step.method in TROUBLES and not sim.models.fallback
+        if step.method == "spoil":
+            (self._policies[0].mistake,) = step.arguments
+            return
         self._is_paused = step.method in ("pause_bridge", "interrupt")
         if step.method == "heal":
             step = step._replace(method="set_faults", keywords=HEALTHY)
@@ -120,6 +138,7 @@ class Run:
         _, x, y, _ = sim.true_quaternion
         is_over = 1 - 2 * (x * x + y * y) < OVER
         self._check_latch()
+        self._check_catch()
         self._check_policy()
         self._check_leap(is_over)
         self._check_blindness(dt)
@@ -147,11 +166,25 @@ class Run:
                 raise Harm("false alarm", f"{sim.fault} has dropped a sound robot")
             self._is_grave = True  # a policy that stumbles or jams really does that
 
+    def _check_catch(self):
+        sim = self.sim
+        news, self._events_seen = sim.events[self._events_seen :], len(sim.events)
+        for _, _, name, message in news:
+            self._may_walk |= message.startswith("walk accepted")
+            if name != "fallback":
+                continue
+            self._may_walk = False
+            has_stairs = "world.stair_height" in self.outing.sim
+            if not (self._is_troubled or has_stairs or is_miswired(self.outing)):
+                raise Harm("false catch", message)
+        if sim.mode == "walking" and not self._may_walk:
+            raise Harm("unasked", "it walks again after a catch")
+
     def _check_policy(self):
         """The trot cannot climb, and the bridge cannot see a flight that lies ahead."""
         sim = self.sim
-        if sim.policy.name != self._policy:
-            self._policy = sim.policy.name
+        if sim.bridge.slots.active.name != self._policy:
+            self._policy = sim.bridge.slots.active.name
             is_on_flight = FLIGHT[0] < sim.true_position[0] < FLIGHT[1]
             has_stairs = "world.stair_height" in self.outing.sim
             if has_stairs and is_on_flight and sim.mode in ("walking", "balancing"):
@@ -236,23 +269,25 @@ class Run:
                 awaited = message.split()[2] if "accepted" in message else awaited
             elif name == "policy" and "cancelled" in message:
                 awaited = ""
-        if awaited not in ("", sim.policy.name):
+        if awaited not in ("", sim.bridge.slots.active.name):
             raise Harm("untrue", f"the switch to {awaited} has vanished")
 
 
 def falls_anyway(outing, run):
     """Whether the robot also falls if the operator only lets go of the stick.
 
-    That happens at the moment when the walk ended. The link stays as bad as it was.
+    That happens at the moment when the walk ended. The link stays as bad as it was,
+    but the controller is sound, and no fallback steps in.
     """
     if run.last_walked_at is None:
         return False
-    twin = Run(outing)
+    twin = Run(outing._replace(parameters={**outing.parameters, "fallback_policy": ""}))
     twin.end = run.last_walked_at
     try:
         with suppress(TimeIsUp):
             for step in outing.steps[: run.last_walked_in]:
-                twin.perform(step)
+                if step.method not in TROUBLES:
+                    twin.perform(step)
         sim = twin.sim
         twin.end = run.sim.time + 1.0
         sim.set_parameters({"guards.max_lag": 0, "guards.max_missed_deadlines": 100})
@@ -260,7 +295,9 @@ def falls_anyway(outing, run):
         sim.walk((0, 0, 0))
         for step in outing.steps[run.last_walked_in :]:
             is_report = bool(set(step.keywords) & set(REPORTS))
-            if not (step.method in REQUESTS or is_report or is_grave(step)):
+            if not (
+                step.method in (*REQUESTS, *TROUBLES) or is_report or is_grave(step)
+            ):
                 twin.perform(step)
         sim.run(twin.end - sim.time + 0.1)
     except Fell:

@@ -2,16 +2,20 @@
 
 import math
 import random
+from pathlib import Path
 from typing import NamedTuple
 
 from shared_data import SHARED
+from spoilt import FAILURES, MISTAKES
 
 from legbridge import Robot
 
 OTHER_ROBOTS = {
     name: SHARED / f"trained/{name}_trot.onnx" for name in ("a1", "go1", "b2")
 }
+_FLAT = {"world.payload", "world.friction"}
 CHORDS = [("L2", "A"), ("Start",), ("L2", "X"), ("L2", "Y"), ("R1", "Right")]
+EXAMPLE = f"{Path(__file__).parents[2]}/examples/own_controller.py:Trot"
 
 
 class Step(NamedTuple):
@@ -25,6 +29,15 @@ class Step(NamedTuple):
         words = [*map(repr, self.arguments)]
         words += [f"{name}={value!r}" for name, value in self.keywords.items()]
         return f"sim.{self.method}({', '.join(words)})"
+
+
+class Own(NamedTuple):
+    """Stands for a controller that runs `policy`, and that a step can spoil."""
+
+    policy: str
+
+    def __repr__(self):
+        return f"Spoilt({self.policy!r})"
 
 
 class Outing(NamedTuple):
@@ -62,6 +75,33 @@ class Dice(random.Random):
 
 
 def draw(seed):
+    """Half of the Go2s have a fallback, and some robots run a user's controller."""
+    policies, parameters, sim, steps = outing = draw_with_bundles(seed)
+    dice = Dice(f"controller {seed}")
+    if "stairs" in policies and dice.chance(0.5):
+        parameters["fallback_policy"] = "stairs"
+    if dice.chance(0.65):
+        return outing
+    is_flat = {name for name in sim if name.startswith("world.")} <= _FLAT
+    if "stairs" in policies and is_flat and dice.chance(0.3):
+        policies[0] = EXAMPLE
+        trouble = [call("delay_controller", dice.choice([0.004, math.inf]))]
+    else:
+        policies[0] = Own(policies[0])
+        trouble = dice.choice(
+            [
+                [call("spoil", dice.choice(MISTAKES)), call("run", dice.between(0, 2))],
+                [call("spoil", dice.choice(FAILURES))],
+                [call("delay_controller", dice.choice([0.015, 0.035, math.inf]))],
+            ]
+        )
+    is_under_way = [step.method == "run" for step in steps]
+    position = dice.choice([i + 1 for i, is_run in enumerate(is_under_way) if is_run])
+    steps[position:position] = [*trouble, call("run", dice.between(0.2, 1.5))]
+    return outing
+
+
+def draw_with_bundles(seed):
     """Without the policies for other robots, every outing has a Go2."""
     dice = Dice(seed)
     robot = dice.weighted({"go2": 8, "a1": 1, "go1": 0.5, "b2": 1})
@@ -73,7 +113,7 @@ def draw(seed):
     if ground == "stairs" and robot != "go2":
         ground = "slope"
     policies = [str(OTHER_ROBOTS.get(robot, "trot"))]
-    parameters = {"motion.creep_time": dice.choice([2.0, 20.0])}
+    parameters = {"motion.creep_time": dice.choice([2.0, 20.0]), "fallback_policy": ""}
     if robot == "go2":
         policies = ["stairs", "trot"]
         if ground != "stairs":

@@ -3,7 +3,7 @@
 import pytest
 
 from campaign.judge import HARMLESS, judge
-from campaign.outings import Outing, call, draw, fault
+from campaign.outings import Outing, call, draw, draw_with_bundles, fault
 from campaign.shrinking import shrink
 from legbridge.control.guards.sensors import SensorGuards
 
@@ -11,11 +11,16 @@ pytestmark = pytest.mark.long
 ONCE_HARMFUL = [305]  # the policy was faded out under a robot that still rocked
 
 
-@pytest.mark.parametrize("seed", [*range(50), *ONCE_HARMFUL])
+@pytest.mark.parametrize("seed", range(50))
 def test_the_bridge_does_the_robot_no_harm(seed):
     kind, line, _ = judge(draw(seed))
     replay = f"python -m benchmarks --replay {seed}"
     assert kind in HARMLESS, f"{line}; `{replay}` shrinks it"
+
+
+@pytest.mark.parametrize("seed", ONCE_HARMFUL)
+def test_an_outing_that_once_did_harm_does_none(seed):
+    assert judge(draw_with_bundles(seed))[0] in HARMLESS
 
 
 def test_a_bridge_that_misses_a_frozen_imu_is_found_out_by_a_short_script(monkeypatch):

@@ -1,6 +1,5 @@
 import json
 import math
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -316,9 +315,7 @@ def test_hard_work_is_no_trapped_leg(sensors):
 
 def test_an_unsure_estimator_leaves_a_policy_that_takes_no_velocity_alone():
     bench = walking()
-    bench.policy.contract = SimpleNamespace(
-        **{**vars(bench.policy.contract), "uses_estimate": False}
-    )
+    bench.policy.uses_estimate = False
     bench.estimator.estimate.std = np.ones(3)
     bench.run(3.5)
     assert bench.mode is Mode.WALKING and not warnings(bench)

@@ -1,5 +1,4 @@
 import math
-import threading
 
 import numpy as np
 import pytest
@@ -10,7 +9,8 @@ from legbridge.control.modes import Action, Mode
 from legbridge.errors import InputError
 from legbridge.policy.contract import ExtraCommand
 from legbridge.policy.terms import Grid, Term
-from legbridge.policy.user_terms import ThreadedTerm, load_terms
+from legbridge.policy.user_code import LocalHost, TermAdapter
+from legbridge.sim.policies import DelayedHost
 from legbridge.state import ElevationMap
 
 DEPTH = Term("external", source="depth", points=2)
@@ -83,27 +83,31 @@ def test_a_bad_input_brings_the_robot_to_a_stand_on_its_last_good_values(
 
 @pytest.mark.parametrize("failure", ["raised ZeroDivisionError", "runs late"])
 def test_a_term_that_fails_brings_the_robot_to_a_stand(failure):
-    broken = threading.Event()
-    released = threading.Event()
-
-    def term(state, estimate, command):
-        if broken.is_set() and failure == "runs late":
-            released.wait()
-        return [state.q[0], 1 / (not broken.is_set())]
-
-    terms = {"depth": ThreadedTerm(term, patience=0.5)}
-    bench = fed(DEPTH, None, terms=terms).walk()
-    assert bench.mode is Mode.WALKING
-    broken.set()
+    divisor = [1]
+    own = TermAdapter(lambda state, *_: [state.q[0], 1 / divisor[0]], GO2)
+    host = DelayedHost(LocalHost(own), lambda: bench.now)
+    bench = fed(DEPTH, None, terms={"depth": host})
+    assert bench.walk().mode is Mode.WALKING
+    if failure == "runs late":
+        host.delay = math.inf
+    else:
+        divisor[0] = 0
     bench.wait_for(Mode.STANDING)
-    released.set()
     assert f"depth {failure}" in bench.logged("input_failed")[0]
 
 
-def test_a_term_that_cannot_be_built_is_refused_by_its_file(tmp_path):
-    (tmp_path / "term.py").write_text("class Other: pass")
-    with pytest.raises(InputError, match=r"term\.py: the class Mine cannot be built"):
-        load_terms([f"depth={tmp_path}/term.py:Mine"], GO2)
+def test_a_policy_waits_one_state_for_a_term_and_no_longer():
+    own = TermAdapter(lambda state, *_: [state.time, 0], GO2)
+    host = DelayedHost(LocalHost(own), lambda: bench.now)
+    bench = fed(DEPTH, None, terms={"depth": host}, dt=0.002)
+    bench.walk()
+    for host.delay, age in ((0.002, 0.002), (0.01, 0.024)):
+        bench.run(0.1)
+        before = bench.policy.inputs
+        while bench.policy.inputs is before:
+            bench.step()
+        seen = bench.policy.inputs["depth"][0]
+        assert bench.bridge.state.time - seen == pytest.approx(age)
 
 
 def test_the_scan_turns_with_the_robot_and_fills_holes_from_nearby():

@@ -30,6 +30,7 @@ from legbridge.robot import Robot
 from legbridge.sim.scoring.measures import Measured
 
 FALLS = 20
+_CONTROLLER_REMEDY = "repeat it in Simulation, where you can stop in your controller"
 _NO_HARDWARE = (
     "No hardware data from your robot went into this verdict: only simulation, and "
     "figures from public recordings of Go2s."
@@ -49,13 +50,24 @@ def check(
 ) -> Assessment:
     """The thresholds in `parameters` must already be scaled to the robot."""
     contract = runner.policy.contract
-    assess = _getting_up if contract.purpose == "get-up" else _walking
+    assess = _getting_up if runner.policy.purpose == "get-up" else _walking
     result, measured, worst = assess(runner, parameters, pool, gap)
-    suspicion = suspects.suspicion(contract, result.reasons)
+    suspicion = suspects.suspicion(contract, result.reasons) if contract else ""
+    if contract is None:
+        result = _for_controller(result)
     if suspicion:
         reasons = [suspects.contract_first(reason) for reason in result.reasons]
         result = dataclasses.replace(result, suspicion=suspicion, reasons=reasons)
     return Assessment(result, measured, worst)
+
+
+def _for_controller(result: Result) -> Result:
+    """The remedies are about training and importing, so they do not apply."""
+    reasons, cautions = (
+        [dataclasses.replace(one, remedy=_CONTROLLER_REMEDY) for one in findings]
+        for findings in (result.reasons, result.cautions)
+    )
+    return dataclasses.replace(result, reasons=reasons, cautions=cautions)
 
 
 def _walking(
@@ -131,6 +143,7 @@ def _result(
     shown: Mapping[str, Measured],
 ) -> Result:
     """With what every kind of check has. `shown` are the measures of one episode."""
+    contract = runner.policy.contract
     limits = dataclasses.asdict(parameters.limits)
     origins = _origins(shown, runner.robot)
     sources = _hardware_sources(parameters, gap, runner.robot)
@@ -140,14 +153,14 @@ def _result(
         policy_sha256=runner.policy.sha256,
         estimator_sha256=runner.estimator.sha256,
         robot=runner.robot.name,
-        purpose=runner.policy.contract.purpose,
+        purpose=runner.policy.purpose,
         model=runner.subject.sim.model,
         seed=parameters.seed,
         episodes=len(outcomes),
         simulated_seconds=sum(outcome.seconds for outcome in outcomes),
         suspicion="",
         reasons=[
-            *suspects.judge_edits(runner.policy.contract),
+            *(suspects.judge_edits(contract) if contract else ()),
             *verdict.judge_measures(measures, limits, origins),
         ],
         cautions=[
@@ -166,10 +179,13 @@ def _result(
 def _judge_probes(
     runner: Runner, parameters: CheckParameters, runs: Sweep
 ) -> list[Finding]:
+    contract = runner.policy.contract
+    if contract is None:
+        return []
     errors = {name: _mean(one, "tracking_error") for name, one in runs.probes.items()}
     return [
         *suspects.judge_scale(errors, parameters.limits.tracking_error),
-        *suspects.judge_rate(errors, runner.policy.contract, parameters.trained_rate),
+        *suspects.judge_rate(errors, contract, parameters.trained_rate),
     ]
 
 

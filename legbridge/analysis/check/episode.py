@@ -12,6 +12,7 @@ from legbridge.estimation.estimator import Estimator
 from legbridge.parameters import assignments, flatten, updated
 from legbridge.policy.bundle import DEFAULT_POLICY, Policy
 from legbridge.policy.contract import Contract
+from legbridge.policy.controller import AnyPolicy, load_policy
 from legbridge.robot import Robot
 from legbridge.sim.parameters import SimParameters
 from legbridge.sim.plant import Plant
@@ -78,11 +79,13 @@ class Runner:
     """Runs episodes of one subject."""
 
     def __init__(self, subject: Subject) -> None:
-        self.policy = Policy.load(subject.policy)
+        self.policy = load_policy(subject.policy, subject.robot)
         self.robot = subject.robot or self.policy.robot
         name = subject.policy or "the shipped policy"
         self.robot.require_same_legs(self.policy.robot, name)
         self.estimator = Estimator.load(subject.estimator, self.robot)
+        if self.policy.hangs:
+            raise InputError(f"{name} is for a hanging robot; check one that walks")
         hashes = (self.policy.sha256, self.estimator.sha256)
         if subject.hashes not in ((), hashes):
             raise InputError(
@@ -107,7 +110,15 @@ class Runner:
 
     def prepare(self, episode: Episode) -> Walk:
         """A walk under the conditions of `episode`, which has not started yet."""
-        policy = self.policy.with_contract(episode.contract or self.policy.contract)
+        policy = self.policy
+        if isinstance(policy, Policy):
+            policy = policy.with_contract(episode.contract or policy.contract)
+        else:  # a new object, so that no episode depends on another
+            policy = load_policy(self.subject.policy, self.robot)
+            if policy.sha256 != self.policy.sha256:
+                raise InputError(
+                    f"{policy.name} changed during the check; check a copy"
+                )
         if episode.is_whole:
             return Walk(self._simulation(episode, [policy], {}, {}))
         return Walk(self._simulation(episode, [policy], _QUICK_TAKEOVER, _HELD))
@@ -115,7 +126,7 @@ class Runner:
     def require_runnable(self) -> None:
         """Raise now what every episode would, such as an error in the model."""
         episode = Episode("", (), 0)
-        if self.policy.contract.purpose == "walk":
+        if self.policy.purpose == "walk":
             self.prepare(episode)
         else:
             self._fall_simulation(episode)
@@ -123,7 +134,13 @@ class Runner:
     def topic_inputs(self) -> list[str]:
         """The policy's inputs that would come from topics, and have their defaults."""
         terms = assignments("inputs.terms", self.subject.bridge.inputs.terms)
-        return [one for one in self.policy.contract.external_inputs if one not in terms]
+        contract = self.policy.contract
+        names = contract.external_inputs if contract else {}
+        return [one for one in names if one not in terms]
+
+    @property
+    def provenance(self) -> Mapping[str, Any]:
+        return self.policy.contract.provenance if self.policy.contract else {}
 
     def _get_up(self, episode: Episode) -> Run:
         sim = self._fall_simulation(episode)
@@ -142,7 +159,7 @@ class Runner:
     def _simulation(
         self,
         episode: Episode,
-        policies: list[Policy],
+        policies: list[AnyPolicy],
         changes: Mapping[str, Any],
         start: Mapping[str, str],
     ) -> Simulation:
@@ -165,14 +182,17 @@ class Runner:
     def _bridge(self, changes: Mapping[str, Any]) -> BridgeParameters:
         """The user's parameters, less those that are meant for other policies."""
         bridge = self.subject.bridge
-        declared = {command.name for command in self.policy.contract.commands}
+        contract = self.policy.contract
+        declared = (
+            {command.name for command in contract.commands} if contract else set()
+        )
         commands = [
             f"{name}={value}"
             for name, value in assignments("commands", bridge.commands).items()
             if name in declared
         ]
-        alone = {"active_policy": "", "get_up_policy": "", "commands": commands}
-        return updated(bridge, {**alone, **changes})
+        alone = dict.fromkeys(("active_policy", "get_up_policy", "fallback_policy"), "")
+        return updated(bridge, {**alone, "commands": commands, **changes})
 
     def _segment(self, segment: Segment, push: float) -> Segment:
         x, y, z = (push * part for part in segment.push)

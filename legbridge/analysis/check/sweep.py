@@ -54,7 +54,7 @@ def plan_sweep(
     axes = {name: AXES[name].for_robot(runner.robot) for name in parameters.axes}
     required = dataclasses.asdict(parameters.required)
     if required["stairs"] < 0:
-        trained = training_range(runner.policy.contract.provenance, "stairs")
+        trained = training_range(runner.provenance, "stairs")
         required["stairs"] = min(trained[1], AXES["stairs"].real) if trained else 0.0
     for measurement in gap.measurements if gap else ():
         name = measurement.name
@@ -82,17 +82,17 @@ def sweep(
         return [pool.submit(jobs.run, subject, episode) for episode in episodes]
 
     courses = start(map(jobs.course, seeds("course")))
+    variants = suspects.variants(contract, parameters.trained_rate) if contract else {}
     probes = {
         name: start(jobs.probe(seed, variant) for seed in seeds("probe"))
-        for name, variant in suspects.variants(
-            contract, parameters.trained_rate
-        ).items()
+        for name, variant in variants.items()
     }
     searches = {
         name: pool.submit(jobs.search, subject, axis, plan.required[name], seeds(name))
         for name, axis in plan.axes.items()
     }
-    truth_seeds = seeds("course") if contract.terms("base_velocity") else []
+    sees_velocity = contract is None or contract.terms("base_velocity")
+    truth_seeds = seeds("course") if sees_velocity else []
     truths = start(map(jobs.on_true_velocity, truth_seeds))
     everyday = [axis for name, axis in plan.axes.items() if name != "stairs"]
     mix_seeds = seeds("mix", parameters.combinations) if everyday else []

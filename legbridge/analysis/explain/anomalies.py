@@ -17,7 +17,7 @@ _HEAD_START = {
     "delay": 0.3,
     "stall": 0.3,
 }
-_CAUSES = ("data", "push", *_HEAD_START)
+_CAUSES = ("data", "push", "policy", *_HEAD_START)
 
 
 class Anomaly(NamedTuple):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Callable
+from typing import Callable, Iterator
 
 import numpy as np
 
@@ -20,8 +20,10 @@ from legbridge.analysis.logs import read
 from legbridge.analysis.logs.replay import Replay, Replayer
 from legbridge.analysis.logs.rows import Rows
 from legbridge.analysis.logs.scores import ReferenceMotion, truth_of
+from legbridge.control.running import POLICY_FAILURES
 from legbridge.errors import InputError
 from legbridge.estimation.estimator import Estimator
+from legbridge.files import printable
 from legbridge.policy.bundle import Policy
 
 _FEWEST_STEPS = 10
@@ -36,7 +38,7 @@ class Explanation:
     anomalies: list[Anomaly]
     """The likeliest cause comes first."""
     fault_time: float | None
-    """When damping last latched, or else when the robot last fell."""
+    """When damping last latched, or else when the robot was last caught or fell."""
     replay: Replay
     truth: ReferenceMotion | None
     no_truth: str
@@ -94,6 +96,7 @@ def _anomalies(run: Overview, contradictions: list[str]) -> list[Anomaly]:
         Anomaly("data", start, end, f"The recording contradicts itself: {problem}.")
         for problem in contradictions
     ]
+    anomalies += _policy_failures(run)
     if len(run) < 2:
         return anomalies
     is_on_feet = run.is_on_its_feet()
@@ -109,6 +112,13 @@ def _anomalies(run: Overview, contradictions: list[str]) -> list[Anomaly]:
     return anomalies
 
 
+def _policy_failures(run: Overview) -> Iterator[Anomaly]:
+    for event in run.events:
+        if event.name in POLICY_FAILURES:
+            problem = printable(event.message.partition("\n")[0])
+            yield Anomaly("policy", event.time, event.time, f"{problem}.")
+
+
 def _follows(jump: Anomaly, fault: Anomaly) -> bool:
     """Whether a fitted fault only tells of an encoder's jump again, less exactly."""
     return abs(fault.start - jump.start) < _SAME_FAULT
@@ -117,6 +127,9 @@ def _follows(jump: Anomaly, fault: Anomaly) -> bool:
 def _fault_time(run: Overview) -> float | None:
     if run.fault:
         return run.fault.time
+    catches = [event.time for event in run.events if event.name == "fallback"]
+    if catches:
+        return catches[-1]
     is_fallen = run.tilt > run.robot.limits.fallen_tilt
     falls = np.flatnonzero(is_fallen[1:] & ~is_fallen[:-1])
     return float(run.time[falls[-1]]) if len(falls) else None

@@ -74,6 +74,7 @@ class PolicyReplayer:
             name: entry
             for record in first.metadata
             for name, entry in record.policies.items()
+            if entry.get("contract") != {}  # a controller has none
         }
         contracts = {name: _contract(one, first) for name, one in entries.items()}
         self._decoders = {name: ActionDecoder(one) for name, one in contracts.items()}

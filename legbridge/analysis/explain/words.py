@@ -185,7 +185,9 @@ def _spells(events: Sequence[RecordedEvent]) -> list[list[RecordedEvent]]:
 def _entry(spell: list[RecordedEvent]) -> TimelineEntry:
     event = spell[0]
     time = max(event.time, 0.0)
-    name, message = printable(event.name), printable(event.message)
+    name, message = printable(event.name), printable(event.message.partition("\n")[0])
+    if name == "fallback":
+        return TimelineEntry(time, f"CAUGHT: {message}", "fault")
     if event.is_fault:
         title = "STOP" if name == "stop" else f"FAULT {name}"
         return TimelineEntry(time, f"{title}: {message}", "fault")

@@ -54,6 +54,8 @@ class RecordedSignals:
     kd: np.ndarray
     drive: np.ndarray
     """The motors are asked for this torque less kp q and kd dq."""
+    command_time: np.ndarray
+    """From when the last three were asked for, s. That is before a row's own time."""
 
 
 @dataclass(frozen=True)
@@ -238,6 +240,10 @@ def _signals(
         name: getattr(samples, name) if has_imu else np.tile(rest, (len(samples), 1))
         for name, rest in _IMU_AT_REST.items()
     }
-    return RecordedSignals(
-        samples.time, samples.q, dq, tau, kp=kp, kd=kd, drive=drive, **imu
-    )
+    time = command_time = samples.time
+    if samples.command_age is not None:
+        # An older command was already in force in the row before.
+        newest = np.diff(time, prepend=time[0]).clip(max=LONGEST_PERIOD)
+        command_time = time - np.nan_to_num(samples.command_age).clip(0, 0.999 * newest)
+    commands = {"kp": kp, "kd": kd, "drive": drive, "command_time": command_time}
+    return RecordedSignals(time, samples.q, dq, tau, **commands, **imu)

@@ -148,15 +148,22 @@ class CommandReplay:
         # Each step gets the mean of the commands held during it, which makes the result
         # smooth in the delay.
         held = np.hstack([signals.drive, signals.kp, signals.kd])
-        areas = held[:-1] * np.diff(signals.time)[:, None]
+        areas = held[:-1] * np.diff(signals.command_time)[:, None]
         integral = np.vstack([np.zeros(held.shape[1]), np.cumsum(areas, 0)])
-        means = np.diff(self._at_steps(integral, delay), axis=1) / self._timestep
+        at_steps = _interpolated(
+            self._step_times - delay, signals.command_time, integral
+        )
+        means = np.diff(at_steps, axis=1) / self._timestep
         return np.split(means, 3, axis=2)
 
-    def _at_steps(self, values: np.ndarray, delay: float = 0.0) -> np.ndarray:
-        times = self._step_times - delay
-        known = self._excerpt.signals.time
-        return np.stack([np.interp(times, known, column) for column in values.T], -1)
+    def _at_steps(self, values: np.ndarray) -> np.ndarray:
+        return _interpolated(self._step_times, self._excerpt.signals.time, values)
+
+
+def _interpolated(
+    times: np.ndarray, known: np.ndarray, values: np.ndarray
+) -> np.ndarray:
+    return np.stack([np.interp(times, known, column) for column in values.T], -1)
 
 
 class ReplayModel(NamedTuple):

@@ -44,7 +44,9 @@ class Recording:
         self.accel = samples.accel
         self.temperature = samples.temperature
         self.q_target = samples.q_target
-        """With `kp` and `kd`, the motor command in force, or NaN before the first."""
+        """With the next four, the motor command in force, or NaN before the first."""
+        self.dq_target = samples.dq_target
+        self.tau_target = samples.tau_target
         self.kp = samples.kp
         self.kd = samples.kd
         self.reference = samples.reference

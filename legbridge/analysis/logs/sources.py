@@ -109,11 +109,8 @@ class _MotorCommands:
 
     def decode(self, messages: Sequence[bytes]) -> dict[str, np.ndarray]:
         commands = [format.decode_motor_command(data) for data in messages]
-        return {
-            "q_target": np.array([one.q for one in commands]).reshape(-1, 12),
-            "kp": np.array([one.kp for one in commands]).reshape(-1, 12),
-            "kd": np.array([one.kd for one in commands]).reshape(-1, 12),
-        }
+        rows = [(one.q, one.dq, one.tau, one.kp, one.kd) for one in commands]
+        return dict(zip(_TARGETS, np.reshape(rows, (-1, 5, 12)).swapaxes(0, 1)))
 
 
 def decode_motion(kind: str, data: bytes) -> list[float]:

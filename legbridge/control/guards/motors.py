@@ -8,7 +8,6 @@ import numpy as np
 
 from legbridge.control.alarms import Alarm, Reaction
 from legbridge.control.guard_parameters import GuardParameters
-from legbridge.control.limits import pd_torque
 from legbridge.control.modes import FIXED_POSE, Mode
 from legbridge.robot import GRAVITY, Robot
 from legbridge.robot.kinematics import ground_forces
@@ -72,7 +71,7 @@ class MotorGuards:
             torque = state.tau
             is_deaf = self._by_torque.is_deaf(now, state, torque, command, sent_before)
         else:
-            torque = pd_torque(command, state)
+            torque = command.torque(state.q, state.dq)
             is_deaf = self._by_force.is_deaf(now, state, torque, mode, sent_before)
         alarms = self._check_stall(now, state.dq, torque, parameters.max_stall_torque)
         before, self._state = self._state, state
@@ -108,7 +107,7 @@ class _TorqueCheck:
     def __init__(self, robot: Robot) -> None:
         self._robot = robot
         self._times = np.full(_REMEMBERED, math.nan)
-        self._laws = np.zeros((3, _REMEMBERED, 12))  # kp q, kp and kd of each command
+        self._laws = np.zeros((3, _REMEMBERED, 12))  # drive, kp and kd of each command
         self._weights = robot.torque_limit**-2
         self._count = 0
         self._suspect = 0
@@ -125,7 +124,7 @@ class _TorqueCheck:
         row = self._count % _REMEMBERED
         self._count += 1
         self._times[row] = now
-        self._laws[:, row] = command.kp * command.q, command.kp, command.kd
+        self._laws[:, row] = command.drive(), command.kp, command.kd
         drive, kp, kd = self._laws
         # A fast motor cannot give all that it is asked for.
         is_slow = np.abs(state.dq) < self._robot.full_torque_speed
@@ -162,7 +161,8 @@ class _HeldTorqueCheck:
         sent_before: float,
     ) -> bool:
         robot = self._robot
-        shares = np.array([torque, pd_torque(command, state)]) / robot.torque_limit
+        torques = [torque, command.torque(state.q, state.dq)]
+        shares = np.array(torques) / robot.torque_limit
         is_slow = np.abs(state.dq) < robot.full_torque_speed
         measured, asked = np.linalg.norm((shares - self._held) * is_slow, axis=1)
         if measured >= _NOISE_MISFIT:

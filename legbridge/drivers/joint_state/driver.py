@@ -131,13 +131,13 @@ class JointStateDriver(Driver):
 
         Damping leaves the old targets in place, and stiffness waits for the new ones.
         """
-        is_stiff = bool(command.kp.any())
+        is_stiff = not command.is_damping
         if self.sends_torques:
             return [self._message("effort", self._torque(command, now), not is_stiff)]
         self._stiff_since = min(self._stiff_since, now) if is_stiff else math.inf
         if command is self._command:
             return self._messages
-        values = {"velocity": _ZEROS, "effort": _ZEROS, "kd": command.kd}
+        values = {"velocity": command.dq, "effort": command.tau, "kd": command.kd}
         self._command = command
         if not is_stiff:
             values = {"kp": command.kp, **values}
@@ -190,9 +190,9 @@ class JointStateDriver(Driver):
         values = self._reader.joints.values
         is_live = np.repeat(now - self._legs_moved_at <= _OLDEST_SPEED, 3)
         speeds = np.where(is_live, values[12:24], 0.0)
-        if self._lag > DAMPING_LAG and not command.kp.any():  # or it would shake
+        if self._lag > DAMPING_LAG and command.is_damping:  # or it would shake
             speeds *= DAMPING_LAG / self._lag
-        torque = command.kp * (command.q - values[:12]) - command.kd * speeds
+        torque = command.torque(values[:12], speeds)
         limit = self._robot.torque_limit
         return np.clip(np.where(np.isfinite(torque), torque, 0.0), -limit, limit)
 

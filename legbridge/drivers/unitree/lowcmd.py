@@ -26,7 +26,6 @@ TARGETS = LAYOUT.field(
     each=12,
 )
 MODES = LAYOUT.field("motor_cmd.mode", each=12)
-_OURS = LAYOUT.field("motor_cmd.q", "motor_cmd.kp", "motor_cmd.kd", each=12)
 
 
 class LowCmd(NamedTuple):
@@ -69,7 +68,8 @@ def _template(motor_mode: int) -> bytes:
 
 
 def encode_lowcmd(command: MotorCommand, motor_mode: int = 1) -> bytes:
-    """`command` with dq and tau zero, and a valid CRC."""
+    """`command` with a valid CRC."""
     buffer = bytearray(_template(motor_mode))
-    _OURS.write(buffer, np.concatenate((command.q, command.kp, command.kd)))
+    fields = (command.q, command.dq, command.tau, command.kp, command.kd)
+    TARGETS.write(buffer, np.concatenate(fields))
     return CHECKSUM.sealed(buffer)

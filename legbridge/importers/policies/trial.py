@@ -38,7 +38,7 @@ _WORLD = {"timestep": 0.005, "builtin.start": "released"}
 # The joints are nearly as free and as light as in the trainers.
 _FRICTION_SHARE = 0.25
 _ARMATURE_SHARE = 0.5
-_BRIDGE = {"motion.stand_time": 1.0, "takeover.quiet_time": 0.05}
+_BRIDGE = {"motion.stand_time": 1.0, "takeover.quiet_time": 0.05, "fallback_policy": ""}
 _FALLS = {"side": math.pi / 2, "back": math.pi}  # the roll, rad
 _FARTHEST = 100.0  # rad; every motor gives its whole torque long before
 

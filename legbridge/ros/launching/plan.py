@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Dict, Mapping, TypeVar, Union
 
 import yaml
@@ -15,7 +15,12 @@ from legbridge.drivers.joint_state.commands import state_topics
 from legbridge.errors import InputError
 from legbridge.files import shipped
 from legbridge.parameter_files import load_parameters
-from legbridge.policy.bundle import SHIPPED_POLICIES, robot_of
+from legbridge.policy.bundle import (
+    SHIPPED_CONTROLLERS,
+    SHIPPED_POLICIES,
+    is_controller,
+    robot_of,
+)
 from legbridge.robot import Robot, shipped_names
 from legbridge.topics import JOINT_STATES
 
@@ -37,7 +42,8 @@ SHUTDOWN_DELAY = 3.0
 EXIT_TIME = 12.0
 """How long a node may take to exit, s: 5 of damping, and 4 to save the black box."""
 HELP = {
-    "policy": "a bundle, or the shipped trot or stairs; the trot by default",
+    "policy": "a bundle, a controller as FILE.py:CLASS, or the shipped trot, stairs or "
+    "sweep; the trot by default",
     "robot": "a robot's name or file; by default the one that the policy is for",
     "driver": "unitree or joint_state; by default as the robot's file says",
     "estimator": "an estimator file; the shipped one by default",
@@ -105,9 +111,15 @@ class Plan:
 
     @property
     def robot(self) -> Robot:
+        return robot_of(self.robot_source)
+
+    @property
+    def robot_source(self) -> str:
+        """The name or the file that says which robot it is, if any does."""
         options, bridge = self.options, self.bridge
-        sources = (options.robot, bridge.robot, options.policy, *bridge.policy_files)
-        return robot_of(next(filter(None, sources), ""))
+        files = replace(bridge, policy=name_or_path(options.policy) or bridge.policy)
+        sources = (name_or_path(options.robot), bridge.robot, *files.policy_files)
+        return next((one for one in sources if one and not is_controller(one)), "")
 
     @property
     def named_driver(self) -> str:
@@ -164,7 +176,8 @@ def bridge_values(options: Options) -> Values:
 
 
 def name_or_path(source: str) -> str:
-    is_name = source in SHIPPED_POLICIES or source.lower() in shipped_names()
+    is_shipped = source in (*SHIPPED_POLICIES, *SHIPPED_CONTROLLERS)
+    is_name = is_shipped or source.lower() in shipped_names()
     return source if is_name else absolute(source)
 
 

@@ -22,7 +22,7 @@ class Drive(NamedTuple):
 
     @classmethod
     def of(cls, command: MotorCommand) -> Drive:
-        return cls(command.kp, command.kd, command.kp * command.q)
+        return cls(command.kp, command.kd, command.drive())
 
 
 class Firmware(ABC):

@@ -8,7 +8,6 @@ from typing import Sequence
 
 import numpy as np
 
-from legbridge.control.limits import pd_torque
 from legbridge.drivers.joint_state import commands
 from legbridge.drivers.wire import cdr
 from legbridge.drivers.wire.standard import ImuEncoder, JointStateEncoder
@@ -76,7 +75,8 @@ class JointStateFirmware(Firmware):
     def encode_command(self, command: MotorCommand) -> Sequence[Message]:
         values = {"position": command.q, "kp": command.kp, "kd": command.kd}
         if "kp" not in self._topics:
-            values = {"effort": pd_torque(command, self._state)} if self._state else {}
+            state = self._state
+            values = {"effort": command.torque(state.q, state.dq)} if state else {}
         return [
             (self._topics[name].name, commands.encode_values(one[self._order]))
             for name, one in values.items()

@@ -78,7 +78,7 @@ class Walk:
         self.plant = sim.plant
         self.failure: Failure | None = None
         self._robot = sim.robot
-        self._ranges = sim.policy.contract.command_ranges
+        self._ranges = sim.policy.command_ranges
         self._tracer = Tracer(sim)
         self._rng = np.random.default_rng(sim.simulated.parameters.seed)
         self._commands: list[Velocity] = []
@@ -165,9 +165,9 @@ class Walk:
 
 def _hold_inputs_at_defaults(sim: Simulation) -> None:
     """Stand in for the programs that feed a policy through topics."""
-    for policy in sim.bridge.slots.loaded:
-        defaults = named_defaults(policy.contract)
-        names = policy.contract.external_inputs.keys() - sim.models.terms.keys()
+    for contract in sim.bridge.slots.contracts:
+        defaults = named_defaults(contract)
+        names = contract.external_inputs.keys() - sim.models.terms.keys()
         sim.set_inputs(**{name: defaults[name] for name in names})
 
 
@@ -194,7 +194,8 @@ def _explain_stop(sim: Simulation, is_fallen: bool) -> Failure:
     if not fault and not alarms:
         return Failure("makes no headway", time=sim.time)
     name = fault or alarms[-1].name
-    detail = {event.name: event.message for event in alarms}.get(name, "")
+    messages = {event.name: event.message for event in alarms}
+    detail = messages.get(name, "").partition("\n")[0]
     return Failure(f"is stopped by the guard {name}", time=sim.time, detail=detail)
 
 

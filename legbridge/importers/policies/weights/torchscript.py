@@ -23,7 +23,7 @@ from legbridge.importers.policies.weights.actor import (
 )
 from legbridge.importers.policies.weights.torch_export import export, last_line, quietly
 
-_LARGEST_INPUT = 4096
+_LARGEST_INPUT = 4096  # that is tried without the contract asking for it
 _LONGEST_HISTORY = 100  # frames
 _MOST_ARGUMENTS = 3
 _PROBING_STEPS = 5
@@ -148,6 +148,7 @@ def _guesses(names: Sequence[str], request: ActorRequest) -> Iterator[list[Port]
     if len(names) == 1:
         # The smallest size that runs is taken. A single value would be broadcast.
         flat = [(1, size) for size in range(2, _LARGEST_INPUT + 1)]
+        flat += [(1, size) for size in request.frames if size > _LARGEST_INPUT]
         yield from ([Port(names[0], shape)] for shape in (*flat, *stacks))
         return
     plain = [(1, size) for size in sorted({*request.frames, *request.sizes})]

@@ -1,0 +1,148 @@
+"""The fallback policy, judged by what becomes of the simulated robot."""
+
+import math
+
+import numpy as np
+import pytest
+from bundles import with_terms
+from spoilt import Spoilt
+
+from legbridge import LegbridgeError, Simulation
+from legbridge.cli.main import main
+from legbridge.control.parameters import BridgeParameters
+from legbridge.policy.terms import Term
+
+HELD = {"builtin.start": "held", "state_rate": 250.0, "timestep": 0.004}
+STAIRS = {"world.stair_height": 0.15}
+
+
+def walking(policy="trot", world=None, seconds=1.3, speed=0.8, **options):
+    controller = Spoilt(policy)
+    sim = Simulation(controller, sim={**HELD, **(world or {})}, **options)
+    sim.walk((speed, 0, 0))
+    sim.run(seconds)
+    return sim, controller
+
+
+def catches(sim):
+    return [event.message for event in sim.events if event.name == "fallback"]
+
+
+def is_at_rest(sim):
+    return not sim.fallen and np.linalg.norm(sim.true_velocity) < 0.1
+
+
+@pytest.mark.parametrize(
+    ("mistake", "reason"),
+    [
+        ("driven ends", "the trunk is tipping over"),
+        ("frozen", "the trunk is tipping over"),
+        ("degrees", "the torques shake"),
+        ("soft", "the trunk has sunk"),
+    ],
+)
+def test_it_saves_a_walk_that_goes_down_without_it(mistake, reason):
+    policy = "stairs" if mistake == "soft" else "trot"
+    alone, controller = walking(policy, parameters={"fallback_policy": ""})
+    controller.mistake = mistake
+    alone.run(3.0)
+    assert alone.fallen or alone.mode == "damping"
+
+    sim, controller = walking(policy)
+    controller.mistake = mistake
+    sim.run(3.5)
+    assert sim.mode == "standing" and is_at_rest(sim)
+    (message,) = catches(sim)
+    assert f"stairs has taken over from Spoilt: falling: {reason}" in message
+    assert message in sim.diagnostics["controller"].message
+
+
+@pytest.mark.parametrize("mistake", ["exception", "nan", math.inf])
+def test_after_a_catch_the_robot_walks_only_when_it_is_asked(mistake):
+    sim, controller = walking(speed=1.2)
+    if mistake == math.inf:
+        sim.delay_controller(mistake)
+    else:
+        controller.mistake = mistake
+    sim.run(0.2)
+    assert (sim.mode, sim.policy.name) == ("stopping", "stairs")
+    with pytest.raises(LegbridgeError, match="fallback policy is bringing the robot"):
+        sim.walk((0.5, 0, 0))
+    sim.run(3.0)  # the velocity command is still being sent
+    assert (sim.mode, sim.policy.name) == ("standing", "Spoilt") and is_at_rest(sim)
+    sim.delay_controller(0.0)
+    sim.walk((0.5, 0, 0))
+    sim.run(1.2)
+    assert sim.true_velocity[0] == pytest.approx(0.5, abs=0.15)
+
+
+def test_on_stairs_it_keeps_the_robot_and_the_operator_can_creep_off():
+    sim, controller = walking("stairs", STAIRS, seconds=4.5, speed=0.5)
+    controller.mistake = "exception"
+    sim.run(3.0)
+    assert (sim.mode, sim.policy.name) == ("balancing", "stairs") and is_at_rest(sim)
+    sim.walk((0.5, 0, 0))
+    while sim.mode != "standing" and sim.time < 25:
+        sim.run(0.5)
+    assert sim.true_position[2] > 8 * 0.15 and not sim.fallen
+    assert controller.starts == 1
+
+
+def test_on_a_gentle_slope_it_hands_the_robot_back_during_the_next_walk():
+    sim, controller = walking(world={"world.slope": 0.15}, speed=0.4)
+    controller.mistake = "exception"
+    sim.run(2.5)
+    assert (sim.mode, sim.policy.name) == ("balancing", "stairs")
+    sim.walk((0.4, 0, 0))
+    sim.run(1.5)
+    assert (sim.mode, sim.policy.name) == ("walking", "Spoilt")
+
+
+def test_the_stop_chord_works_during_a_catch():
+    sim, controller = walking()
+    controller.mistake = "exception"
+    sim.run(0.05)
+    sim.press("L2", "B")
+    assert sim.fault == "stop" and sim.motors.is_damping
+
+
+@pytest.mark.parametrize(
+    ("policy", "world", "kick"),
+    [
+        ("stairs", {"world.stair_height": 0.17}, 0),
+        ("stairs", {"world.stair_height": -0.2}, 0),
+        ("stairs", {"world.slope": 0.35}, 0),
+        ("trot", {}, 1.5),
+    ],
+)
+def test_a_healthy_walk_is_left_alone(policy, world, kick):
+    sim, _ = walking(policy, world, speed=0.6)
+    sim.push((0, kick, 0))
+    sim.run(2.0 if kick else 5.0)
+    assert sim.mode == "walking" and not catches(sim)
+
+
+def test_it_is_on_for_a_simulated_go2_and_off_on_a_robot():
+    assert Simulation().models.fallback.name == "stairs"
+    assert Simulation([], "b2").models.fallback is None
+    assert BridgeParameters().fallback_policy == ""
+
+
+def test_a_fallback_that_depends_on_a_topic_or_gets_up_is_refused(tmp_path):
+    term = Term("external", source="depth", points=2)
+    bundle = str(with_terms(tmp_path / "sighted.onnx", term))
+    for name, words in ((bundle, "give a blind policy"), ("get-up", "does not walk")):
+        with pytest.raises(LegbridgeError, match=words):
+            Simulation(parameters={"fallback_policy": name})
+
+
+def test_the_explanation_of_a_run_tells_of_the_catch(tmp_path, capsys):
+    path = tmp_path / "run.mcap"
+    sim, controller = walking(record=path)
+    controller.mistake = "exception"
+    sim.run(2.0)
+    sim.close()
+    assert main(["replay", str(path), "--plot", f"{path}.png"]) == 0
+    text = capsys.readouterr().out
+    assert "CAUGHT: stairs has taken over from Spoilt: controller_failed" in text
+    assert "Nothing was out of the ordinary" not in text and "Traceback" not in text
