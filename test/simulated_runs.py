@@ -33,4 +33,5 @@ def clean_run():
 
 @functools.lru_cache(maxsize=None)
 def fall():
-    return record("fall", lambda run: run.push((0, 4.0, 0)), 1.2)
+    alone = {"fallback_policy": ""}
+    return record("fall", lambda run: run.push((0, 4.0, 0)), 1.2, parameters=alone)

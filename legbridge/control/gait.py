@@ -186,7 +186,7 @@ class Gait:
         if motors and policy.hangs:
             alarms += self._hanging_guard.check(seen, motors)
         elif motors and self._fallback and self._fallback.sha256 != policy.sha256:
-            alarms += self._fall_guard.check(seen, motors)
+            alarms += self._fall_guard.check(seen, motors, self._running.is_posed)
         return self._with_remedies(news, alarms)
 
     def _with_remedies(self, news: MotorRequest, more: list[Alarm]) -> MotorRequest:
@@ -208,6 +208,7 @@ class Gait:
         alarms = switch.step(seen, self._velocity, self.command, present)
         if seen.now - switch.fading_since >= seen.parameters.motion.switch_time:
             self._running = switch.incoming
+            self._fall_guard = FallGuard(self.policy.robot)
             self._switch = None
         return alarms
 

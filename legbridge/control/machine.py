@@ -296,18 +296,26 @@ class ModeMachine:
         activity = self.activity
         distrust = seen.alarms.asking_for(Reaction.HOLD)
         if distrust and activity.mode in ON_POLICY:
-            hangs = activity.gait and activity.gait.policy.hangs
-            if hangs or seen.footholds.ground().is_level:
-                catch = self.postures.catch(self._pose)
-                if distrust.blames_policy:
-                    self.goal = self.goal.interrupted(str(distrust))
-                self._arrive(seen, Catching(seen.now, self._command(seen), catch))
-            else:
-                self._sink(seen.now, distrust)
+            self._leave_policy(seen, distrust)
         elif isinstance(activity, Walking):
             alarms = seen.alarms.at_least(Reaction.STAND)
             if not all(activity.is_creeping and one.allows_creeping for one in alarms):
                 self._stop_walking(seen.now, activity, self.goal)
+
+    def _leave_policy(self, seen: Situation, alarm: Alarm) -> None:
+        """At once, since it cannot be relied on to stop the robot."""
+        gait = self.activity.gait
+        assert gait
+        command = self._command(seen)
+        if alarm.blames_policy:
+            self.goal = self.goal.interrupted(str(alarm))
+        if gait.weight == 0:  # the pose that has held so far is still on the motors
+            self._arrive(seen, Standing(command, ()))
+        elif gait.policy.hangs or seen.footholds.ground().is_level:
+            catch = self.postures.catch(self._pose)
+            self._arrive(seen, Catching(seen.now, command, catch))
+        else:
+            self._sink(seen.now, alarm)
 
     def _follow_switch(self, gait: Gait, seen: Situation) -> None:
         if gait.policy is not self.slots.active and not gait.is_fallback:

@@ -53,6 +53,8 @@ class Running(ABC):
         self.steps = 0
         self.motors: MotorCommand | None = None
         """Its last sound command."""
+        self.is_posed = False
+        """Whether an extra command, such as a height, may have changed its posture."""
         self._question: tuple[np.ndarray, Velocity] | None = None
 
     def allowed(self, wanted: Velocity, caps: Sequence[float]) -> Velocity:
@@ -157,6 +159,7 @@ class _RunningBundle(Running):
             value = self._extra_commands.get(name, command.default)
             reach = (command.rate or 0.0) * self.policy.period
             self._extra_commands[name] = clamp(goal, value - reach, value + reach)
+            self.is_posed |= goal != command.default
         return notes
 
 

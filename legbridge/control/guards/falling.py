@@ -71,8 +71,13 @@ class FallGuard:
         self._rocking = 0.0
         self._cancelled = np.zeros(12)
 
-    def check(self, seen: Situation, motors: MotorCommand) -> list[Alarm]:
-        """Call for each state. `motors` is what the policy asks for."""
+    def check(
+        self, seen: Situation, motors: MotorCommand, is_posed: bool = False
+    ) -> list[Alarm]:
+        """Call for each state. `motors` is what the policy asks for.
+
+        `is_posed` says that the operator may have asked it to crouch or to lean.
+        """
         state = seen.state
         if not self._schedule.is_due(state.time):
             return []
@@ -81,12 +86,13 @@ class FallGuard:
         self._time = state.time
         up = -gravity_direction(state.quaternion)
         self._note_circumstances(seen, up)
-        problems = (
-            self._check_tipping(state, up),
-            self._check_height(state, up),
-            self._check_shaking(state, motors),
-            self._check_gait(state, up, motors),
-        )
+        self._leniency = max(self._leniency, is_posed)
+        problems = [self._check_tipping(state, up), self._check_shaking(state, motors)]
+        if not is_posed:
+            problems += [
+                self._check_height(state, up),
+                self._check_gait(state, up, motors),
+            ]
         problem = next(filter(None, problems), "")
         return [Alarm("falling", Reaction.FALL_BACK, problem)] if problem else []
 

@@ -262,8 +262,8 @@ def test_a_bag_without_states_or_of_a_newer_format_is_refused(mcap):
         match=r"no unitree_go/LowState .*its topics: /lowcmd\); record /lowstate",
     ):
         load(mcap([command(0, 1.0)]))
-    with pytest.raises(InputError, match="format_version 3"):
-        load(mcap(states(), {"format_version": "3"}))
+    with pytest.raises(InputError, match="format_version 4"):
+        load(mcap(states(), {"format_version": "4"}))
 
 
 @pytest.mark.parametrize("has_effort", [True, False])
