@@ -1,12 +1,13 @@
 """What a policy can do, through the whole bridge in our own simulator.
 
-Run: python -m benchmarks.policy [BUNDLE] [--only PART...]
+Run: python -m benchmarks.policy [BUNDLE...] [--only PART...]
 
 Tracking, power and delay are those of `legbridge check`, so the two always agree.
 Speeds and kicks are a Go2's, and are scaled for a robot of another size.
 """
 
 import argparse
+import bisect
 import dataclasses
 import json
 import math
@@ -17,11 +18,14 @@ from legbridge.analysis.check import jobs
 from legbridge.analysis.check.assessment import FALLS
 from legbridge.analysis.check.axes import AXES
 from legbridge.analysis.check.episode import Episode, Runner, Subject
+from legbridge.control.limits import STILL
 from legbridge.control.parameters import BridgeParameters
 from legbridge.errors import LegbridgeError
 from legbridge.parameter_files import load_parameters
 from legbridge.sim.cores import process_pool
 from legbridge.sim.parameters import SimParameters
+from legbridge.sim.scoring.gait import gait_shape
+from legbridge.sim.scoring.measures import chatter
 from legbridge.sim.scoring.walk import Segment
 
 STROLL = (0.5, 0.0, 0.0)
@@ -77,34 +81,45 @@ def stairs(subject, seed, sign):
     return {name: jobs.hardest_survived(axis, rungs)}
 
 
-def foot_lift(subject, seed):
-    """How high a foot rises in the median swing, at 0.5 m/s."""
-    script = (Segment(5.0, STROLL),)
-    run = jobs.runner_for(subject).run(Episode("a stroll", script, seed))
-    if run.failure:
-        return {"foot_lift_failure": str(run.failure)}
-    trace = run.trace
-    heights = trace.feet[trace.is_scored, :, 2]
-    is_loaded = trace.is_loaded[trace.is_scored]
-    peaks = [swing_peaks(heights[:, leg], is_loaded[:, leg]) for leg in range(4)]
+def stairs_backwards(subject, seed):
+    """The tallest riser that it climbs tail first, to 2 cm."""
+    runner = jobs.runner_for(subject)
+    scale = runner.robot.scale
+
+    def climbs(riser, walk_seed):
+        episode = jobs.on_stairs(riser * scale.length, walk_seed, runner.robot)
+        walk = runner.prepare(episode)
+        walk.plant.turn(math.pi)
+        wait, crossing = episode.script
+        backwards = crossing._replace(seconds=20.0, command=(-0.5, 0.0, 0.0))
+        return walk.play(one.scaled(scale) for one in (wait, backwards))
+
+    def fails(riser):
+        seeds = jobs.seeds(seed, CROSSINGS, "backwards")
+        return not all(climbs(riser, one) for one in seeds)
+
+    climbed = bisect.bisect_left(RISERS, True, key=fails)
+    return {"riser_backwards_m": scale.length * (0, *RISERS)[climbed]}
+
+
+def gait(subject, seed):
+    """At 0.5 m/s, and then at rest. The simulator has a walking robot's noise."""
+    runner = jobs.runner_for(subject)
+    figures = {}
+    for name, command in (("walking", STROLL), ("at_rest", STILL)):
+        run = runner.run(Episode("a stroll", (Segment(7.0, command),), seed))
+        if run.failure:
+            return {"gait_failure": str(run.failure)}
+        figures[f"chatter_{name}_n_m"] = chatter(run.trace.scored()).value
+        if command == STROLL:
+            shape = gait_shape(run.trace)
     return {
-        "foot_lift_front_m": np.median(peaks[0] + peaks[1] or [0]),
-        "foot_lift_rear_m": np.median(peaks[2] + peaks[3] or [0]),
+        "foot_lift_front_m": shape.lift[0],
+        "foot_lift_rear_m": shape.lift[1],
+        "track_m": min(shape.track),
+        "pitch_rad": shape.pitch,
+        **figures,
     }
-
-
-def swing_peaks(height, is_loaded):
-    """For each sample in the air, the top of its swing above the foot's loaded height.
-
-    Counting samples and not swings keeps brief bounces from deciding a median.
-    """
-    changes = np.flatnonzero(np.diff(is_loaded)) + 1
-    peaks = []
-    for start, end in zip(changes, changes[1:]):
-        if not is_loaded[start]:
-            peak = height[start:end].max() - np.median(height[is_loaded])
-            peaks += [peak] * (end - start)
-    return peaks
 
 
 def getting_up(subject, seed):
@@ -123,8 +138,8 @@ PARTS = {
     "course": [(course,)],
     "delay": [(delay,)],
     "kicks": [(kicks, size) for size in KICKS],
-    "stairs": [(stairs, 1), (stairs, -1)],
-    "lift": [(foot_lift,)],
+    "stairs": [(stairs, 1), (stairs, -1), (stairs_backwards,)],
+    "gait": [(gait,)],
     "get-up": [(getting_up,)],
 }
 """Each job is a function, and its arguments after the subject and the seed."""
@@ -137,7 +152,7 @@ def parse_arguments():
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     parser.add_argument(
-        "bundle", nargs="?", default="", help="a file or a shipped name (default: trot)"
+        "bundles", nargs="*", default=["trot"], help="files or shipped names"
     )
     parser.add_argument(
         "--only",
@@ -153,10 +168,10 @@ def parse_arguments():
     return parser.parse_args()
 
 
-def measure(arguments):
+def measure(bundle, arguments):
     bridge = load_parameters(BridgeParameters, "bridge", [arguments.params])
     sim = SimParameters(model=arguments.model)
-    runner = Runner(Subject(arguments.bundle, arguments.estimator, bridge, sim))
+    runner = Runner(Subject(bundle, arguments.estimator, bridge, sim))
     walks = runner.policy.contract.purpose == "walk"
     parts = arguments.only or [part for part in PARTS if (part != "get-up") == walks]
     with process_pool() as pool:
@@ -174,6 +189,9 @@ def measure(arguments):
 
 if __name__ == "__main__":
     try:
-        print(json.dumps(measure(parse_arguments()), indent=2))
+        arguments = parse_arguments()
+        for bundle in arguments.bundles:
+            figures = {"bundle": bundle, **measure(bundle, arguments)}
+            print(json.dumps(figures), flush=True)
     except LegbridgeError as error:
         raise SystemExit(str(error)) from None

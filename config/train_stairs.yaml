@@ -32,12 +32,13 @@ trainer:
       foot_lift: 0.07
       alive: 2.0
       tracking: 3.8
-      turning: 2.0
+      turning: 2.6
       clearance: 0.0
-      scuffing: 0.9
-      power: 0.02
+      scuffing: 0.4
+      power: 0.028
       action_rate: 0.02
-      tilt: 30.0
+      smoothness: 0.03
+      tilt: 60.0
       height: 30.0
       nose: 20.0
       stall: 6.0

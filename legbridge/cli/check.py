@@ -13,7 +13,7 @@ from legbridge.errors import InputError
 from legbridge.files import refuse_overwriting, shipped, write_atomically
 from legbridge.parameter_files import apply_values, load_parameters, read_values
 from legbridge.parameters import updated
-from legbridge.policy.bundle import is_controller, policy_path
+from legbridge.policy.bundle import is_controller, policy_path, shipped_trots
 from legbridge.robot import Robot
 
 if TYPE_CHECKING:
@@ -31,8 +31,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "bundle",
         nargs="?",
         metavar="BUNDLE",
-        help="a file, a controller as FILE.py:CLASS, or trot, stairs or get-up "
-        "(default: trot)",
+        help="a file, a controller as FILE.py:CLASS, or a shipped name "
+        "(default: the robot's trot)",
     )
     parser.add_argument(
         "--estimator", metavar="FILE", help="default: the shipped estimator"
@@ -136,8 +136,9 @@ def _runners(arguments: argparse.Namespace) -> list[Runner]:
     bridge = load_parameters(BridgeParameters, "bridge", arguments.params, _DRIVING)
     joints = load_parameters(CheckParameters, "check", arguments.params).joints
     robot = arguments.robot or bridge.robot
+    files = bridge.policy_files or (shipped_trots(Robot.load(robot)) if robot else [])
     subject = Subject(
-        policy=arguments.bundle or next(iter(bridge.policy_files), ""),
+        policy=arguments.bundle or next(iter(files), ""),
         estimator=arguments.estimator or bridge.estimator,
         bridge=bridge,
         sim=SimParameters(model=arguments.model, joints=joints),

@@ -12,7 +12,7 @@ from legbridge.control.situation import StateEstimator
 from legbridge.control.slots import Slot
 from legbridge.estimation.estimator import Estimator
 from legbridge.parameters import assignments
-from legbridge.policy.bundle import DEFAULT_POLICY, Policy, is_controller
+from legbridge.policy.bundle import Policy, is_controller, shipped_trots
 from legbridge.policy.controller import Controller
 from legbridge.policy.user_code import Host, LocalHost, StartHost, TermAdapter
 from legbridge.robot import Robot
@@ -38,11 +38,8 @@ def _untimed(source: str) -> Slot:
 
 
 def slot_files(parameters: BridgeParameters) -> list[str]:
-    """With no policy named, a Go2 has the trot and any other robot has none."""
-    files = parameters.policy_files
-    if not files and Robot.load(parameters.robot).has_same_legs(Robot.load()):
-        return [DEFAULT_POLICY]
-    return files
+    """With no policy named, a robot has its shipped trot, or else none."""
+    return parameters.policy_files or shipped_trots(Robot.load(parameters.robot))
 
 
 def load_models(

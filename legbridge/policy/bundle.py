@@ -29,7 +29,11 @@ SHIPPED_POLICIES = {
     "trot": "models/go2_policy.onnx",
     "stairs": "models/go2_stairs.onnx",
     "get-up": "models/go2_get_up.onnx",
+    "a1-trot": "models/a1_trot.onnx",
+    "go1-trot": "models/go1_trot.onnx",
+    "b2-trot": "models/b2_trot.onnx",
 }
+_TROTS = {"go2": DEFAULT_POLICY, "a1": "a1-trot", "go1": "go1-trot", "b2": "b2-trot"}
 SHIPPED_CONTROLLERS = ("sweep",)
 
 
@@ -54,9 +58,9 @@ class Policy:
 
     @classmethod
     def load(cls, path: str | Path | None = None) -> Policy:
-        """The bundle at `path`, or a shipped one: trot, stairs or get-up.
+        """The bundle at `path`, or a shipped one, such as stairs or b2-trot.
 
-        The default is the trot. Raises `LegbridgeError` if it is missing or damaged.
+        The default is the Go2's trot. Raises `LegbridgeError` if it is missing or damaged.
         """
         if is_controller(path):
             raise InputError(f"{path}: is a controller; give a bundle here")
@@ -205,6 +209,13 @@ def policy_path(source: str | Path | None) -> Path:
     if isinstance(source, str) and source in SHIPPED_POLICIES:
         return shipped(SHIPPED_POLICIES[source])
     return Path(source)
+
+
+def shipped_trots(robot: Robot) -> list[str]:
+    """The name of the shipped trot for a robot with these legs, if there is one."""
+    return [
+        trot for name, trot in _TROTS.items() if robot.has_same_legs(Robot.load(name))
+    ]
 
 
 def is_controller(source: object) -> bool:

@@ -9,7 +9,7 @@ import mujoco
 import numpy as np
 
 from legbridge.robot import GRAVITY, LEGS, Robot
-from legbridge.rotations import tilt, turn_about
+from legbridge.rotations import quaternion_product, tilt, turn_about
 from legbridge.sim.motor_law import Servos, gear_play
 from legbridge.sim.parameters import SimParameters
 from legbridge.sim.robot_model import JOINTS
@@ -80,6 +80,12 @@ class Plant:
         self._pose[:3] = terrain.rotation @ [0, 0, height + terrain.height(np.zeros(2))]
         rolled = turn_about([1, 0, 0], roll)
         mujoco.mju_mulQuat(self._pose[3:], terrain.quaternion, rolled)
+        mujoco.mj_forward(self.model, self.data)
+
+    def turn(self, angle: float) -> None:
+        """Turn the robot on the spot, about the vertical, rad."""
+        turned = quaternion_product(turn_about([0, 0, 1], angle), self._pose[3:])
+        self._pose[3:] = turned
         mujoco.mj_forward(self.model, self.data)
 
     def set_strength(self, strength: np.ndarray) -> None:

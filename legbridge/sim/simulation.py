@@ -27,6 +27,7 @@ from legbridge.estimation.estimator import Estimator
 from legbridge.events import Event, Status
 from legbridge.parameter_files import load_parameters, read_values
 from legbridge.parameters import flatten, updated
+from legbridge.policy.bundle import shipped_trots
 from legbridge.policy.controller import AnyPolicy
 from legbridge.robot import Robot
 from legbridge.ros.teleop.pilot import DriveFailure, PilotInput, Pose
@@ -75,10 +76,11 @@ class Simulation:
     ) -> None:
         own = load_parameters(BridgeParameters, "bridge", [params], parameters)
         world = load_parameters(SimParameters, "sim", [params], sim)
+        robot = robot or own.robot or world.robot
         if policy is None:
-            policy = own.policy_files or [None]
+            policy = own.policy_files or shipped_trots(Robot.load(robot))
         sources = policy if isinstance(policy, (list, tuple)) else [policy]
-        self.robot, policies = load_policies(sources, robot or own.robot or world.robot)
+        self.robot, policies = load_policies(sources, robot)
         given = {
             *read_values(BridgeParameters, "bridge", [params]),
             *(parameters or {}),

@@ -38,6 +38,7 @@ _FLAT = {
     "world.step_height": 0.0,
     "world.stair_height": 0.0,
     "world.roughness": 0.0,
+    "world.wave_height": 0.0,
 }
 _TERRAINS = {
     "Flat": _FLAT,

@@ -48,6 +48,7 @@ def choose_hardware(
             probe = agreed(probe, store, rank, world_size)
         if probe.works:
             torch.cuda.set_device(gpu)
+            torch.set_float32_matmul_precision("high")  # TF32 products
             return Hardware(gpu, "warp", probe.finding, threads, rank, world_size)
         if settings.device == "cuda":
             raise InputError(

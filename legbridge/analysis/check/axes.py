@@ -152,6 +152,17 @@ _AXES = (
         remedy="train with random motor strength",
     ),
     Axis(
+        name="motor_damping",
+        label="motor damping",
+        parameter="world.damping",
+        unit="%",
+        nominal=1.0,
+        ladder=(0.75, 0.5, 0.25),
+        real=0.75,
+        ground="assumed: the drives filter the speed that kd acts on",
+        remedy="train with kd drawn apart from kp",
+    ),
+    Axis(
         name="joint_friction",
         label="joint friction",
         parameter="world.joint_friction",

@@ -37,6 +37,7 @@ class Required:
     motor_strength: float = _level(
         0.83, "the share of the commanded torque that motors give.", "", 0.3, 1
     )
+    motor_damping: float = _level(0.75, "the share of kd that acts.", "", 0.1, 1)
     joint_friction: float = _level(1.4, "a factor on the joints' friction.", "", 1, 5)
     backlash: float = _level(0.01, "the free play of each joint.", "rad", 0, 0.1)
     encoder_offset: float = _level(

@@ -43,7 +43,7 @@ EXIT_TIME = 12.0
 """How long a node may take to exit, s: 5 of damping, and 4 to save the black box."""
 HELP = {
     "policy": "a bundle, a controller as FILE.py:CLASS, or the shipped trot, stairs or "
-    "sweep; the trot by default",
+    "sweep; the robot's trot by default",
     "robot": "a robot's name or file; by default the one that the policy is for",
     "driver": "unitree or joint_state; by default as the robot's file says",
     "estimator": "an estimator file; the shipped one by default",

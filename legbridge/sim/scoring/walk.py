@@ -148,7 +148,8 @@ class Walk:
 
     def _steered(self, command: Velocity) -> Velocity:
         wanted = np.arctan2(-self.plant.position[1], _LOOK_AHEAD)
-        error = float(wanted - heading(self.plant.quaternion))
+        travel = heading(self.plant.quaternion) + math.pi * (command[0] < 0)
+        error = math.remainder(wanted - travel, math.tau)
         return command[0], command[1], _STEERING * error
 
     def _doing(self) -> str:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 import logging
+import threading
 from typing import Any
 
 import mujoco
@@ -14,9 +15,10 @@ import warp
 from legbridge.train.physics.graphs import no_collection
 
 _log = logging.getLogger(__name__)
-# Per robot. One on its back, or on stairs, touches with its trunk and its limbs too.
-_CONTACTS = 40
-_CONSTRAINTS = 192
+# Per robot. On a GPU, none has been seen with more than 64 rows, even on its back.
+_CONTACTS = 24
+_CONSTRAINTS = 96
+_CACHED_START = 10.0  # s; assumed to be enough for loading kernels from the cache
 # The solver's iterations are capped on purpose.
 _CAPPED = int(
     mujoco_warp.OverflowType.ITERATIONS | mujoco_warp.OverflowType.LS_ITERATIONS
@@ -84,10 +86,15 @@ class WarpPhysics:
                 self._advance()
 
     def _step_and_capture(self) -> None:
-        _log.info("Compiling MuJoCo Warp's kernels. The first run takes minutes.")
         torch.cuda.synchronize(self.device)
-        self._advance()  # a capture may not compile
-        warp.synchronize_device()
+        message = "Compiling MuJoCo Warp's kernels. The first run takes minutes."
+        notice = threading.Timer(_CACHED_START, _log.info, [message])
+        notice.start()
+        try:
+            self._advance()  # a capture may not compile
+            warp.synchronize_device()
+        finally:
+            notice.cancel()
         with no_collection(), warp.ScopedCapture() as capture:
             self._advance()
         self._graph = capture.graph

@@ -65,8 +65,9 @@ def _choose_solver(option: mujoco.MjOption, task: str) -> None:
     option.cone = mujoco.mjtCone.mjCONE_PYRAMIDAL
     # Soft friction is cheaper, but would let a head that is jammed creep up a riser.
     option.impratio = 30 if task == "stairs" else 1
-    option.iterations = 6
-    option.ls_iterations = 8
+    # With fewer, that stiff friction makes robots with slippery feet diverge.
+    option.iterations = 12
+    option.ls_iterations = 20
     option.tolerance = 1e-3
     # A diverged copy must stay visibly so, for the task to reset and count it.
     option.disableflags |= mujoco.mjtDisableBit.mjDSBL_AUTORESET
