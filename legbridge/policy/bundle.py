@@ -58,9 +58,9 @@ class Policy:
 
     @classmethod
     def load(cls, path: str | Path | None = None) -> Policy:
-        """The bundle at `path`, or a shipped one, such as stairs or b2-trot.
+        """The bundle at `path`, or a shipped one, such as stairs.
 
-        The default is the Go2's trot. Raises `LegbridgeError` if it is missing or damaged.
+        It is the trot by default. A missing or damaged one raises `LegbridgeError`.
         """
         if is_controller(path):
             raise InputError(f"{path}: is a controller; give a bundle here")
