@@ -17,7 +17,7 @@ from legbridge.parameters import updated
 from legbridge.policy.contract import Contract
 from legbridge.policy.terms import Term
 from legbridge.robot import Robot
-from legbridge.sim.firmware.unitree import BuiltinController
+from legbridge.sim.firmware.builtin import BuiltinController
 from legbridge.sim.parameters import BuiltinParameters
 from legbridge.state import Estimate, MotorCommand, RobotState
 

@@ -4,9 +4,7 @@ import json
 import numpy as np
 import pytest
 from bench import CONTRACT, GO2
-from bundles import with_terms
 
-from legbridge import Simulation
 from legbridge.errors import InputError
 from legbridge.policy.contract import Contract, ExtraCommand
 from legbridge.policy.observations import ObservationBuilder, Signals
@@ -96,16 +94,3 @@ def test_a_contract_keeps_its_robot_and_matches_joint_names_loosely():
 def test_wrong_commands_are_refused(changes, complaint):
     with pytest.raises(InputError, match=complaint):
         dataclasses.replace(CONTRACT, **changes)
-
-
-@pytest.mark.parametrize("shape", [(58, 87), (256, 256)])
-def test_a_depth_image_reaches_a_walking_policy(shape, tmp_path):
-    image = np.random.default_rng(0).random(shape)
-    term = Term("external", source="depth", points=image.size)
-    bundle = with_terms(tmp_path / "depth.onnx", term)
-    sim = Simulation(bundle, sim={"builtin.start": "held"})
-    sim.set_inputs(depth=image)
-    sim.walk((0.5, 0, 0))
-    sim.run(0.3)
-    assert sim.mode == "walking"
-    np.testing.assert_allclose(sim.policy.observation[50:], image.ravel(), atol=1e-6)

@@ -192,7 +192,7 @@ def test_a_malformed_cmd_vel_moves_nothing(rig):
 @pytest.mark.parametrize(
     ("assignment", "message"),
     [
-        (f"policy:={__file__}", "not a readable ONNX model"),
+        (f"policy:={shipped('package.xml')}", "not a readable ONNX model"),
         ("rate:=5", "rate must be from 100 to 1000 Hz"),
     ],
     ids=["damaged model", "out of range"],

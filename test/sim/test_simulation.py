@@ -65,3 +65,16 @@ def test_a_picture_shows_the_robot_and_the_stairs():
     assert flat[100:200, 180:300].min() < 60  # its feet are black
     assert np.array_equal(flat[:, :200], stairs[:, :200])
     assert not np.array_equal(flat, stairs)
+
+
+@pytest.mark.parametrize("shape", [(58, 87), (256, 256)])
+def test_a_depth_image_reaches_a_walking_policy(shape, tmp_path):
+    image = np.random.default_rng(0).random(shape)
+    term = Term("external", source="depth", points=image.size)
+    bundle = with_terms(tmp_path / "depth.onnx", term)
+    sim = Simulation(bundle, sim=HELD)
+    sim.set_inputs(depth=image)
+    sim.walk((0.5, 0, 0))
+    sim.run(0.3)
+    assert sim.mode == "walking"
+    np.testing.assert_allclose(sim.policy.observation[50:], image.ravel(), atol=1e-6)
