@@ -200,10 +200,16 @@ class ModeMachine:
             reason = reason or str(alarm or "another request came between")
         elif action is Action.LIE_DOWN and not self._robot.is_lying(seen.state.q):
             reason = reason or "the legs have not folded"
+        elif action is Action.STAND and self._has_collapsed(seen):
+            reason = reason or "the policy has let the robot sink; call stop"
         where = f"the mode is {mode.value}"
         if reason:
             return Reply(False, f"{action.value} did not finish, and {where}: {reason}")
         return Reply(True, where)
+
+    def _has_collapsed(self, seen: Situation) -> bool:
+        is_on_policy = self.activity.mode in ON_POLICY
+        return is_on_policy and self._robot.is_lying(seen.state.q)
 
     # What the guards, the built-in controller and the passing of time do.
 

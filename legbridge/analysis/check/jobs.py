@@ -34,7 +34,7 @@ runner_for = functools.lru_cache(2)(Runner)
 _REPEATED_STALLS = {"faults.stall_period": 1.03, "faults.start": 1.0}
 # Inertia and drag hide delay. These are the values that `legbridge identify` finds in
 # two public recordings of a walking Go2, as shares of the Go2's own.
-_LIGHT_ARMATURE = np.tile([0.006 / 0.0215, 0.006 / 0.0215, 0.019 / 0.0365], 4)
+_LIGHT_ARMATURE = np.tile([0.005 / 0.0215, 0.006 / 0.0215, 0.018 / 0.0365], 4)
 _LIGHT_DRAG = np.tile([0.07 / 0.245, 0.08 / 0.245, 0.04 / 0.34], 4)
 
 _TOP_SPEED = (100.0, 0.0, 0.0)  # held to the trained range, as any command is
