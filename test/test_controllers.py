@@ -240,6 +240,7 @@ def test_the_readmes_controller_is_caught(tmp_path):
     assert sim.mode == "standing" and not sim.fallen and logged(sim, "fallback")
 
 
+@pytest.mark.long
 def test_the_check_judges_a_controller_without_its_fallback(tmp_path, capsys):
     failing = EXAMPLE.replace("own_controller.py:Trot", "failing_controller.py:Failing")
     (tmp_path / "short.yaml").write_text("check: {ros__parameters: {axes: [push]}}")
@@ -267,6 +268,7 @@ def test_sweep_refuses_a_robot_on_its_feet_and_stops_when_they_touch_down(effort
 
 
 @pytest.mark.parametrize("name", ["go2", "a1", "go1", "b2"])
+@pytest.mark.long
 def test_sweep_rises_to_4_hz_within_the_joints_ranges(name):
     robot = Robot.load(name)
     world = {**HELD, "world.harness": 2 * robot.standing_height}

@@ -76,6 +76,7 @@ def test_after_a_catch_the_robot_walks_only_when_it_is_asked(mistake):
     assert sim.true_velocity[0] == pytest.approx(0.5, abs=0.15)
 
 
+@pytest.mark.long
 def test_on_stairs_it_keeps_the_robot_and_the_operator_can_creep_off():
     sim, controller = walking("stairs", STAIRS, seconds=4.5, speed=0.5)
     controller.mistake = "exception"
@@ -115,6 +116,7 @@ def test_the_stop_chord_works_during_a_catch():
         ("trot", {}, 1.5),
     ],
 )
+@pytest.mark.long
 def test_a_healthy_walk_is_left_alone(policy, world, kick):
     sim, _ = walking(policy, world, speed=0.6)
     sim.push((0, kick, 0))

@@ -248,7 +248,7 @@ class Run:
         if "joint_state.interface" in self.outing.sim:
             is_on = share.any()  # an effort controller holds its last value for ever
         else:
-            is_on = share.max() > LEFT_ON and not np.abs(sim.state.dq).max() > 0.1
+            is_on = share.max() > LEFT_ON and not np.abs(sim.plant.dq).max() > 0.1
         if is_on:
             raise Harm("torque left on", f"{share.max():.1%} of a peak after {method}")
 

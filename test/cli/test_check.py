@@ -41,6 +41,7 @@ def result(folder):
     return json.loads((folder / "result.json").read_text())
 
 
+@pytest.mark.long
 def test_the_shipped_policy_gets_a_go_and_a_random_network_does_not(folder, result):
     assert result["reasons"] == []
     assert result["verdict"] == "go"
@@ -54,12 +55,14 @@ def test_the_shipped_policy_gets_a_go_and_a_random_network_does_not(folder, resu
     assert not result["against"]["margins"]
 
 
+@pytest.mark.long
 def test_a_no_go_exits_with_1_and_a_seed_gives_one_result(folder, result, capsys):
     assert main(["check", str(folder / HOSTILE), "--json", "-"]) == 1
     again = json.loads(capsys.readouterr().out)
     assert {key: again[key] for key in result["against"]} == result["against"]
 
 
+@pytest.mark.long
 def test_the_report_works_offline_and_replays_the_robot(folder):
     with opened(folder / "report.html") as page:
         first, second = page.locator("h1").all_inner_texts()
@@ -81,6 +84,7 @@ def test_the_report_works_offline_and_replays_the_robot(folder):
 
 
 @needs_shared
+@pytest.mark.long
 def test_another_model_a_recording_and_released_files_go_into_the_verdict(
     folder, capsys
 ):

@@ -54,6 +54,7 @@ def test_known_values_come_back_in_a_file_that_all_three_nodes_read(
     assert load_parameters(TrainParameters, "trainer", files).joints == joints
 
 
+@pytest.mark.long
 def test_a_robot_five_times_as_heavy_is_identified_too(tmp_path):
     robot = Robot.load("b2")
     spec = build_spec(robot)
@@ -66,6 +67,7 @@ def test_a_robot_five_times_as_heavy_is_identified_too(tmp_path):
     np.testing.assert_allclose(as_array(joints), truth, rtol=0.15)
 
 
+@pytest.mark.long
 def test_legs_in_the_other_order_are_refused_with_the_flag_that_reads_them(
     sweep, tmp_path, capsys
 ):
