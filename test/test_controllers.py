@@ -196,9 +196,10 @@ def test_an_unusable_first_command_never_reaches_the_motors(fields, words):
 def test_one_that_cannot_start_on_a_slope_leaves_the_robot_standing():
     world = {**HELD, "world.slope": 0.15, "builtin.start": "released"}
     sim = Simulation(Fixed(kp=-1.0), parameters=ALONE, sim=world)
-    sim.stand()
+    with pytest.raises(LegbridgeError, match="the mode is standing: invalid_action"):
+        sim.stand()
     sim.run(1.0)
-    assert sim.mode == "standing" and not sim.fallen and logged(sim, "invalid_action")
+    assert sim.mode == "standing" and not sim.fallen
 
 
 @pytest.mark.parametrize(

@@ -17,7 +17,10 @@ from legbridge.parameter_files import load_parameters
 from legbridge.policy.bundle import Policy
 
 if TYPE_CHECKING:
+    from pathlib import Path
+
     from legbridge.importers.policies.bundle import Imported
+    from legbridge.robot import Robot
 
 EXAMPLE = "legbridge import logs/rsl_rl/go2_flat/2026-01-31_12-00-00 -o policy.onnx"
 
@@ -92,9 +95,7 @@ def run(arguments: argparse.Namespace) -> int:
         _warn(warning)
 
     if result is None:
-        _report_getting_up(
-            trial.try_getting_up(arguments.output, policy.robot, estimator)
-        )
+        _report_getting_up(arguments.output, policy.robot, estimator)
         return 0
     _say("trial", f"in simulation it {result}")
     has_own_terms = any(terms) and policy.contract.external_inputs
@@ -152,16 +153,20 @@ def _describe(imported: Imported) -> None:
         _say("ignored", reason)
 
 
-def _report_getting_up(results: dict[str, bool]) -> None:
+def _report_getting_up(path: Path, robot: Robot, estimator: Estimator) -> None:
+    from legbridge.importers.policies.trial import DROPS, try_getting_up
+
+    results = try_getting_up(path, robot, estimator)
     outcomes = [
-        f"{'gets up' if is_up else 'does not get up'} from its {start}"
-        for start, is_up in results.items()
+        f"from its {start} in {DROPS - len(failures)} of {DROPS} tries"
+        for start, failures in results.items()
     ]
-    _say("trial", f"in simulation it {', and '.join(outcomes)}")
-    if not all(results.values()):
+    _say("trial", f"in simulation it gets up {', and '.join(outcomes)}")
+    failure = next((one for failures in results.values() for one in failures), None)
+    if failure:
         _warn(
-            "this bundle does not always get up in simulation: keep it off a robot, "
-            "and compare `legbridge inspect` with the training code"
+            f"in simulation the robot {failure}: keep this bundle off a robot, and "
+            "compare `legbridge inspect` with the training code"
         )
 
 

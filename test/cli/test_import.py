@@ -68,7 +68,7 @@ def test_a_policy_that_falls_is_still_written_and_its_mistake_is_named(run, tmp_
 def test_a_bundle_is_marked_as_a_get_up_policy_and_tried_as_one(run, tmp_path):
     status, text = run("import", TROT, "--get-up", "-o", tmp_path / "new.onnx")
     assert status == 0
-    assert "does not get up from its back" in text
+    assert "from its back in 0 of 4 tries" in text
     assert Policy.load(tmp_path / "new.onnx").contract.purpose == "get-up"
 
 

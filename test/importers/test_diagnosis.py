@@ -145,7 +145,7 @@ def test_a_held_pose_does_not_walk_and_a_trot_does_not_get_up():
     stiff = {"action_scale": [0] * 12, "kp": [60] * 12, "kd": [2] * 12}
     frozen = policy.with_contract(replace(policy.contract, **stiff))
     assert QuickTrials(frozen).walk(frozen, SHORT_TRIAL).fault == "ignores its command"
-    assert not try_getting_up("trot", policy.robot, Estimator.load())["back"]
+    assert len(try_getting_up("trot", policy.robot, Estimator.load())["back"]) == 4
 
 
 def test_the_network_itself_rules_out_layouts_and_scales(write, import_with):

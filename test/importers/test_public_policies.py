@@ -1,13 +1,15 @@
 """Other people's policies import as their authors run them."""
 
+import math
 import re
 from pathlib import Path
 
 import pytest
 from shared_data import SHARED, needs_shared
 
-from legbridge import Estimator, Policy, Robot
+from legbridge import Estimator, Policy, Robot, Simulation
 from legbridge.importers.policies.trial import QuickTrials, try_getting_up
+from legbridge.sim.scoring.walk import get_up
 
 pytestmark = [needs_shared, pytest.mark.filterwarnings("ignore:.*torch.jit")]
 POLICIES = SHARED / "policies"
@@ -37,13 +39,17 @@ def test_a_public_policy_walks(write, import_with, words, robot):
     assert QuickTrials(policy).walk(policy).walks
 
 
-def test_robot_labs_policy_gets_up(import_with, tmp_path):
+def test_robot_labs_policy_gets_up_but_often_too_wildly(import_with, tmp_path):
     path = tmp_path / "get_up.onnx"
     path.write_bytes(import_with(f"{POLICIES}/robot-lab/policy/go2 --get-up").bundle())
-    assert try_getting_up(path, Robot.load(), Estimator.load()) == {
-        "side": True,
-        "back": True,
-    }
+    unhindered = {"get_up_policy": str(path), "get_up.max_joint_speed": 40.0}
+    for roll in (math.pi / 2, -math.pi / 2, math.pi):
+        sim = Simulation([], parameters=unhindered, sim={"builtin.start": "released"})
+        assert get_up(sim, roll)[0] is None
+
+    results = try_getting_up(path, Robot.load(), Estimator.load())
+    failures = [str(one) for one in results["side"] + results["back"]]
+    assert failures and all("overspeed" in one for one in failures)
 
 
 def test_scales_that_make_a_wrong_pose_move_are_no_walk(import_with):

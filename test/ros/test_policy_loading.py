@@ -15,6 +15,7 @@ from legbridge.errors import InputError
 from legbridge.ros.policy_loading import load_in_background, timed_slot
 
 
+@pytest.mark.dds  # on a shared core, the kernel's reading of the file would count too
 def test_a_large_bundle_acts_the_same_and_costs_its_loader_little(tmp_path):
     content = wide_bundle(3000)  # 37 MB
     (tmp_path / "large.onnx").write_bytes(content)

@@ -21,7 +21,7 @@ from legbridge.sim.parameters import SimParameters
 from legbridge.sim.plant import Plant
 from legbridge.sim.scoring import measures
 from legbridge.sim.scoring.trace import SAMPLE_PERIOD, Trace, Tracer
-from legbridge.sim.scoring.walk import Segment, Walk, get_up
+from legbridge.sim.scoring.walk import Failure, Segment, Walk, get_up
 from legbridge.sim.simulation import Simulation
 from legbridge.state import MotorCommand, RobotState
 
@@ -33,6 +33,8 @@ MOVES = (
 )
 SHORT_TRIAL = (Segment(1.3, (0.5, 0.25, 0.5), scored_after=0.6),)
 """Enough to tell a hopeless contract from a promising one."""
+DROPS = 4
+"""Getting up is chaotic, so that one try would clear a policy that fails in half."""
 
 _WORLD = {"timestep": 0.005, "builtin.start": "released"}
 # The joints are nearly as free and as light as in the trainers.
@@ -83,16 +85,18 @@ def try_walking(
 
 def try_getting_up(
     path: str | Path, robot: Robot, estimator: Estimator
-) -> dict[str, bool]:
-    """Whether the bundle at `path` raises the robot from its side and from its back."""
+) -> dict[str, list[Failure]]:
+    """The failures of the bundle at `path`, in `DROPS` tries from a side and the back."""
     parameters = {**_BRIDGE, "get_up_policy": str(path)}
-    results = {}
-    for name, roll in _FALLS.items():
-        sim = Simulation(
-            [], robot, estimator, parameters, {**_WORLD, "state_rate": 200}
-        )
-        results[name] = get_up(sim, roll)[0] is None
-    return results
+
+    def attempt(roll: float, seed: int) -> Failure | None:
+        world = {**_WORLD, "state_rate": 200, "seed": seed}
+        return get_up(Simulation([], robot, estimator, parameters, world), roll)[0]
+
+    return {
+        name: [failure for seed in range(DROPS) if (failure := attempt(roll, seed))]
+        for name, roll in _FALLS.items()
+    }
 
 
 def _world(robot: Robot, state_rate: int) -> dict[str, Any]:
