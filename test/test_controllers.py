@@ -196,9 +196,10 @@ def test_an_unusable_first_command_never_reaches_the_motors(fields, words):
 def test_one_that_cannot_start_on_a_slope_leaves_the_robot_standing():
     world = {**HELD, "world.slope": 0.15, "builtin.start": "released"}
     sim = Simulation(Fixed(kp=-1.0), parameters=ALONE, sim=world)
-    sim.stand()
+    with pytest.raises(LegbridgeError, match="the mode is standing: invalid_action"):
+        sim.stand()
     sim.run(1.0)
-    assert sim.mode == "standing" and not sim.fallen and logged(sim, "invalid_action")
+    assert sim.mode == "standing" and not sim.fallen
 
 
 @pytest.mark.parametrize(
@@ -240,6 +241,7 @@ def test_the_readmes_controller_is_caught(tmp_path):
     assert sim.mode == "standing" and not sim.fallen and logged(sim, "fallback")
 
 
+@pytest.mark.long
 def test_the_check_judges_a_controller_without_its_fallback(tmp_path, capsys):
     failing = EXAMPLE.replace("own_controller.py:Trot", "failing_controller.py:Failing")
     (tmp_path / "short.yaml").write_text("check: {ros__parameters: {axes: [push]}}")
@@ -267,6 +269,7 @@ def test_sweep_refuses_a_robot_on_its_feet_and_stops_when_they_touch_down(effort
 
 
 @pytest.mark.parametrize("name", ["go2", "a1", "go1", "b2"])
+@pytest.mark.long
 def test_sweep_rises_to_4_hz_within_the_joints_ranges(name):
     robot = Robot.load(name)
     world = {**HELD, "world.harness": 2 * robot.standing_height}
