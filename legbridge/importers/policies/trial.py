@@ -86,7 +86,7 @@ def try_walking(
 def try_getting_up(
     path: str | Path, robot: Robot, estimator: Estimator
 ) -> dict[str, list[Failure]]:
-    """The failures of the bundle at `path`, in `DROPS` tries from a side and the back."""
+    """How the bundle at `path` fails, in `DROPS` tries from a side and its back."""
     parameters = {**_BRIDGE, "get_up_policy": str(path)}
 
     def attempt(roll: float, seed: int) -> Failure | None:
