@@ -10,7 +10,7 @@ GO2 = Robot.load("go2")
 KP = 20.0
 KD = 1.5
 LEFT_FIRST = [3, 4, 5, 0, 1, 2, 9, 10, 11, 6, 7, 8]
-_TIMESTEP = 0.002
+_TIMESTEP = 0.0002  # so short that the integrator's own lags do not show
 
 
 def chirp(seconds, top_frequency=4.0, robot=GO2):
@@ -29,8 +29,7 @@ def follow(spec, joints, delay, time, targets, start, gravity=-9.81, gains=(KP, 
         spec.delete(key)
     for actuator in list(spec.actuators):
         spec.delete(actuator)
-    # A drive's own loop is far faster than this step, so kd must not act a step late.
-    spec.option.integrator = mujoco.mjtIntegrator.mjINT_IMPLICITFAST
+    spec.option.timestep = _TIMESTEP
     for name in JOINTS:
         servo = spec.add_actuator(target=name, trntype=mujoco.mjtTrn.mjTRN_JOINT)
         servo.set_to_position(kp=gains[0], kv=gains[1])

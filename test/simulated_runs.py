@@ -7,6 +7,7 @@ from pathlib import Path
 from legbridge import Simulation
 
 PLANTED_AT = 2.0  # s into the recording
+ALONE = {"fallback_policy": ""}
 _FOLDER = tempfile.TemporaryDirectory()
 _QUICK = {"builtin.start": "held", "state_rate": 250.0}
 
@@ -33,5 +34,4 @@ def clean_run():
 
 @functools.lru_cache(maxsize=None)
 def fall():
-    alone = {"fallback_policy": ""}
-    return record("fall", lambda run: run.push((0, 4.0, 0)), 1.2, parameters=alone)
+    return record("fall", lambda run: run.push((0, 4.0, 0)), 1.2, parameters=ALONE)

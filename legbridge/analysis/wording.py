@@ -33,19 +33,20 @@ class Table(NamedTuple):
     title: str
     header: Sequence[str]
     rows: Sequence[Sequence[str]]
-    failing: Collection[int] = ()
-    """The indices of the rows to highlight."""
+    failing: Collection[tuple[int, int]] = ()
+    """The row and the column of each cell to highlight."""
 
 
 def table_text(table: Table) -> str:
-    """Failing rows are marked with "!". A table without rows gives no text."""
+    """Failing cells are marked with "!". A table without rows gives no text."""
     if not table.rows:
         return ""
-    lines = [table.title]
-    for index, row in enumerate(aligned([table.header, *table.rows]), start=-1):
-        mark = "!" if index in table.failing else " "
-        lines.append(f"{mark} {row}".rstrip())
-    return "\n".join(lines)
+    rows = [
+        [f"{cell} !" if (i, j) in table.failing else cell for j, cell in enumerate(row)]
+        for i, row in enumerate(table.rows)
+    ]
+    lines = [f"  {line}" for line in aligned([table.header, *rows])]
+    return "\n".join([table.title, *lines])
 
 
 def aligned(rows: Sequence[Sequence[str]]) -> list[str]:

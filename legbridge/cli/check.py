@@ -17,13 +17,15 @@ from legbridge.policy.bundle import is_controller, policy_path, shipped_trots
 from legbridge.robot import Robot
 
 if TYPE_CHECKING:
-    from legbridge.analysis.check.episode import Runner
+    from legbridge.analysis.check.episode import Runner, Subject
     from legbridge.analysis.check.parameters import CheckParameters
-    from legbridge.analysis.identification.gap import Gap
+    from legbridge.analysis.identification.gap import Gap, RecordedRobot
+    from legbridge.sim.parameters import SimParameters
 
 EXAMPLE = "legbridge check policy.onnx --report report.html  # 0 is a go and 1 a no-go"
 
 _DRIVING = {"shadow": False, "passive": False}
+_MOST_SEEDS = 1000
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -54,7 +56,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--against",
         metavar="BUNDLE",
-        help="also check this bundle, and show the two side by side",
+        action="append",
+        default=[],
+        help="also check this policy, on the commands that all allow; may be repeated",
     )
     parser.add_argument(
         "--report", metavar="FILE", help="write an HTML report that works offline"
@@ -63,6 +67,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--json",
         metavar="FILE",
         help="write the result as JSON; - prints it instead of the summary",
+    )
+    parser.add_argument(
+        "--csv", metavar="FILE", help="write one row for each policy and seed"
+    )
+    parser.add_argument(
+        "--seeds",
+        type=int,
+        default=1,
+        metavar="N",
+        help="repeat the check on N seeds from --seed on, for means and spreads",
     )
     parser.add_argument("--seed", type=int, metavar="N", help="default: 0")
     parser.add_argument(
@@ -74,46 +88,59 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--log",
         metavar="LOG",
-        help="a recording of your robot: measure its gap to the simulator",
+        help="a recording of your robot: check on its twin, and measure the gap",
     )
     add_replay_arguments(parser)
     read.add_arguments(parser, robot=False, reference=False)
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from legbridge.analysis.check import summary
-    from legbridge.analysis.check.assessment import check
+    from legbridge.analysis.check import export, summary
+    from legbridge.analysis.check.comparison import check_seeds, fair_runners
     from legbridge.analysis.check.report import render
+    from legbridge.analysis.check.result import Series
     from legbridge.sim.cores import process_pool
 
     if (arguments.kp or arguments.kd) and not arguments.log:
         raise InputError(
             "--kp and --kd describe a recording; add --log, or leave them out"
         )
-    runners = _runners(arguments)
-    parameters = _parameters(arguments, runners[0].robot)
-    _refuse_overwriting(arguments, runners)
-    gap = _gap(arguments, runners[0])
+    if not 1 <= arguments.seeds <= _MOST_SEEDS:
+        raise InputError(f"--seeds must be from 1 to {_MOST_SEEDS}")
+    subject = _subject(arguments)
+    sources = [subject.policy, *arguments.against]
+    robot = fair_runners(subject, sources)[0].robot
+    parameters = _parameters(arguments, robot)
+    _refuse_overwriting(arguments, subject, sources)
+    recorded = _recorded_robot(arguments, robot)
+    sim = _simulated_robot(arguments.model, parameters, robot, recorded)
+    most_chatter = parameters.limits.chatter
+    subject = dataclasses.replace(subject, sim=sim, most_chatter=most_chatter)
+    runners = fair_runners(subject, sources)
+    gaps = _gaps(recorded, runners)
     prints_json = arguments.json == "-"
-    if gap and not prints_json:
-        print(summary.gap_text(gap), end="\n\n", flush=True)
+    if gaps[0] and not prints_json:
+        print(summary.gap_text(gaps[0]), end="\n\n", flush=True)
 
-    gaps = [gap, gap.without_ranges() if gap else None]
     with process_pool() as pool:
         assessments = [
-            check(runner, parameters, pool, its_gap)
-            for runner, its_gap in zip(runners, gaps)
+            check_seeds(runner, parameters, arguments.seeds, pool, gap)
+            for runner, gap in zip(runners, gaps)
         ]
-    results = [assessment.result for assessment in assessments]
+    policies = [Series([one.result for one in seeds]) for seeds in assessments]
     if prints_json:
-        print(summary.as_json(results), end="", flush=True)
+        print(export.as_json(policies), end="", flush=True)
     else:
-        print(summary.text(results), flush=True)
+        print(summary.text(policies), flush=True)
     if arguments.json and not prints_json:
-        write_atomically(arguments.json, summary.as_json(results))
+        write_atomically(arguments.json, export.as_json(policies))
+    if arguments.csv:
+        write_atomically(arguments.csv, export.as_csv(policies))
+    worst = policies[0].worst
     if arguments.report:
-        write_atomically(arguments.report, render(results, runners[0], assessments[0]))
-    return 1 if results[0].reasons else 0
+        shown = next(one for one in assessments[0] if one.result is worst)
+        write_atomically(arguments.report, render(policies, runners[0], shown))
+    return 1 if worst.reasons else 0
 
 
 def _parameters(arguments: argparse.Namespace, robot: Robot) -> CheckParameters:
@@ -127,56 +154,66 @@ def _parameters(arguments: argparse.Namespace, robot: Robot) -> CheckParameters:
     return updated(apply_values(for_go2.scaled_to(robot), values), given)
 
 
-def _runners(arguments: argparse.Namespace) -> list[Runner]:
-    """One for the bundle, and one for any that it is checked against."""
-    from legbridge.analysis.check.episode import Runner, Subject
-    from legbridge.analysis.check.parameters import CheckParameters
+def _subject(arguments: argparse.Namespace) -> Subject:
+    from legbridge.analysis.check.episode import Subject
     from legbridge.sim.parameters import SimParameters
 
     bridge = load_parameters(BridgeParameters, "bridge", arguments.params, _DRIVING)
-    joints = load_parameters(CheckParameters, "check", arguments.params).joints
     robot = arguments.robot or bridge.robot
     files = bridge.policy_files or (shipped_trots(Robot.load(robot)) if robot else [])
-    subject = Subject(
+    return Subject(
         policy=arguments.bundle or next(iter(files), ""),
         estimator=arguments.estimator or bridge.estimator,
         bridge=bridge,
-        sim=SimParameters(model=arguments.model, joints=joints),
+        sim=SimParameters(model=arguments.model),
         robot=Robot.load(robot) if robot else None,
     )
-    runners = [Runner(subject)]
-    if arguments.against:
-        other = dataclasses.replace(
-            subject, policy=arguments.against, robot=runners[0].robot
-        )
-        runners.append(Runner(other))
-    if len({runner.policy.purpose for runner in runners}) > 1:
-        raise InputError(
-            f"--against {arguments.against}: a policy that walks cannot be compared "
-            "with one that gets up; check each by itself"
-        )
-    for runner in runners:
-        runner.require_runnable()
-    return runners
 
 
-def _refuse_overwriting(arguments: argparse.Namespace, runners: list[Runner]) -> None:
-    inputs = [str(policy_path(runner.subject.policy)) for runner in runners]
+def _refuse_overwriting(
+    arguments: argparse.Namespace, subject: Subject, sources: list[str]
+) -> None:
+    inputs = [str(policy_path(source)) for source in sources]
     inputs += [name.rpartition(":")[0] for name in inputs if is_controller(name)]
-    inputs += [runners[0].subject.estimator, arguments.robot, arguments.model]
+    inputs += [subject.estimator, arguments.robot, arguments.model]
     inputs += [arguments.log, *arguments.params]
-    refuse_overwriting([arguments.report, arguments.json], inputs)
+    refuse_overwriting([arguments.report, arguments.json, arguments.csv], inputs)
 
 
-def _gap(arguments: argparse.Namespace, runner: Runner) -> Gap | None:
+def _recorded_robot(
+    arguments: argparse.Namespace, robot: Robot
+) -> RecordedRobot | None:
     from legbridge.analysis.identification.excerpt import load_excerpt
-    from legbridge.analysis.identification.gap import measure_gap
-    from legbridge.sim.scene import load_spec
+    from legbridge.analysis.identification.gap import RecordedRobot
 
     if not arguments.log:
         return None
-    sim = runner.subject.sim
-    options = read.options_from(arguments, robot=runner.robot)
+    options = read.options_from(arguments, robot=robot)
     excerpt = load_excerpt(arguments.log, arguments.kp, arguments.kd, options)
-    spec = load_spec(runner.robot, sim.model, sim.joints)
-    return measure_gap(excerpt, spec, runner.estimator, runner.provenance)
+    return RecordedRobot.of(excerpt, arguments.model)
+
+
+def _simulated_robot(
+    model: str,
+    parameters: CheckParameters,
+    robot: Robot,
+    recorded: RecordedRobot | None,
+) -> SimParameters:
+    """The user's own values, or else the twin of a recorded robot."""
+    from legbridge.sim.parameters import SimParameters, WorldParameters
+
+    joints, body = parameters.joints, parameters.world
+    if recorded and recorded.twin and not parameters.knows_robot(robot):
+        joints, body = recorded.twin.joint_parameters(), recorded.twin.body_parameters()
+    world = WorldParameters(**dataclasses.asdict(body))
+    return SimParameters(model=model, joints=joints, world=world)
+
+
+def _gaps(recorded: RecordedRobot | None, runners: list[Runner]) -> list[Gap | None]:
+    if recorded is None:
+        return [None] * len(runners)
+    gap = recorded.gap(runners[0].subject.sim, runners[0].estimator)
+    return [
+        dataclasses.replace(gap, measurements=recorded.measurements(runner.provenance))
+        for runner in runners
+    ]

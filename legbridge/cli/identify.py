@@ -1,4 +1,4 @@
-"""``legbridge identify``: fit the joints' armature, friction and delay to a log."""
+"""``legbridge identify``: fit a simulated twin of the robot to recordings of it."""
 
 from __future__ import annotations
 
@@ -9,16 +9,18 @@ from legbridge.analysis.logs import read
 from legbridge.files import refuse_overwriting, write_atomically
 
 EXAMPLE = (
-    "legbridge identify walk.mcap -o joints.yaml && "
-    "legbridge check policy.onnx --params joints.yaml"
+    "legbridge identify walk.mcap sweep.mcap -o twin.yaml && "
+    "legbridge check policy.onnx --params twin.yaml"
 )
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "log",
+        "logs",
+        nargs="+",
         metavar="LOG",
-        help="MCAP, a ROS 2 bag, NPZ or CSV, with the joint targets",
+        help="MCAP, a ROS 2 bag, NPZ or CSV, with the joint targets; several must be "
+        "of one robot with one load",
     )
     parser.add_argument(
         "-o",
@@ -48,19 +50,22 @@ def add_replay_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from legbridge.analysis.identification import joint_file
+    from legbridge.analysis.identification import twin_file
     from legbridge.analysis.identification.excerpt import load_excerpt
     from legbridge.analysis.identification.identify import identify
     from legbridge.sim.joints import JointParameters
     from legbridge.sim.scene import load_spec
 
-    output = arguments.output or f"{Path(arguments.log).resolve().stem}_joints.yaml"
-    refuse_overwriting([output], [arguments.log, arguments.model, arguments.robot])
+    logs = list(dict.fromkeys(arguments.logs))  # one recording must not count twice
+    output = arguments.output or f"{Path(logs[0]).resolve().stem}_joints.yaml"
+    refuse_overwriting([output], [*logs, arguments.model, arguments.robot])
     options = read.options_from(arguments)
-    excerpt = load_excerpt(arguments.log, arguments.kp, arguments.kd, options)
-    spec = load_spec(excerpt.robot, arguments.model, JointParameters())
-    result = identify(excerpt, spec)
-    print(joint_file.describe(excerpt, result))
-    write_atomically(output, joint_file.parameter_file(excerpt, result))
+    excerpts = [load_excerpt(log, arguments.kp, arguments.kd, options) for log in logs]
+    robot = excerpts[0].robot
+    for excerpt in excerpts:
+        robot.require_same_legs(excerpt.robot, excerpt.path)
+    twin = identify(excerpts, load_spec(robot, arguments.model, JointParameters()))
+    print(twin_file.describe(excerpts, twin))
+    write_atomically(output, twin_file.parameter_file(excerpts, twin))
     print(f"Wrote {output}. Give it to legbridge sim, check or train with --params.")
     return 0

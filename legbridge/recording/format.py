@@ -61,7 +61,8 @@ def _policy_entry(policy: Any) -> dict[str, Any]:
     contract = policy.contract.to_dict() if policy.contract else {}
     for bulky in ("provenance", "robot"):
         contract.pop(bulky, None)
-    return {"sha256": policy.sha256, "contract": contract}
+    names = list(policy.robot.joint_names)
+    return {"sha256": policy.sha256, "contract": contract, "joint_names": names}
 
 
 @dataclass(frozen=True)
@@ -74,7 +75,8 @@ class Metadata:
     policies: Mapping[str, Any]
     """By name: ``sha256``, and ``contract`` without its robot and provenance.
 
-    A controller's contract is empty.
+    A controller's contract is empty. From format version 3 on, ``joint_names`` are
+    those of the policy's own robot, which the contract uses.
     """
     time_ns: int
     reason: str

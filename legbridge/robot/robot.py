@@ -215,6 +215,11 @@ class Robot:
         return self.foot_depth(self.standing_pose) + self.foot_radius
 
     @cached_property
+    def standing_track(self) -> float:
+        """Distance between the left and the right feet in the standing pose, m."""
+        return float(np.ptp(self.kinematics.feet(self.standing_pose)[:, 1]))
+
+    @cached_property
     def scale(self) -> Scale:
         return Scale.of(self.leg_length, self.mass)
 

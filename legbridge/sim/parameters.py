@@ -7,12 +7,13 @@ from dataclasses import dataclass
 from legbridge.control.parameters import JointStateParameters
 from legbridge.parameters import group, parameter
 from legbridge.robot.conventions import DRIVERS
+from legbridge.sim.body import BodyParameters
 from legbridge.sim.faults import FaultParameters
 from legbridge.sim.joints import JointParameters
 
 
 @dataclass(frozen=True)
-class WorldParameters:
+class WorldParameters(BodyParameters):
     friction: float = parameter(
         0.0,
         "Friction between robot and ground; 0 keeps the model's. With a low value the "
@@ -20,22 +21,6 @@ class WorldParameters:
         "",
         0.0,
         5.0,
-    )
-    payload: float = parameter(
-        0.0,
-        "Mass carried on the back. A heavy load makes the robot sag, and can keep it "
-        "from rising.",
-        "kg",
-        0.0,
-        200.0,
-    )
-    motor_strength: float = parameter(
-        1.0,
-        "Scales the torque that the motors really give. With a low value the robot "
-        "sags and falls behind its command.",
-        "",
-        0.1,
-        2.0,
     )
     damping: float = parameter(
         1.0,

@@ -43,11 +43,15 @@ class Plant:
         self._q_index = np.array([joint.qposadr[0] for joint in joints])
         self._dq_index = np.array([joint.dofadr[0] for joint in joints])
         self._feet = [model.site(PREFIX + leg).id for leg in LEGS]
+        self._leg_of_body = np.full(model.nbody, -1)
+        for index, joint in enumerate(joints):
+            self._leg_of_body[model.body_weldid == joint.bodyid[0]] = index // 3
         root = model.joint(model.body_jntadr[model.body_rootid[joints[0].bodyid[0]]])
         # Each access to an attribute of MuJoCo's costs as much as an array operation.
         self._qpos = data.qpos
         self._qvel = data.qvel
         self._force = data.actuator_force
+        self._range = model.actuator_forcerange
         self._sensed = data.sensordata
         self._pose = data.qpos[root.qposadr[0] :][:7]
         self._twist = data.qvel[root.dofadr[0] :][:6]
@@ -76,6 +80,7 @@ class Plant:
             height = robot.standing_height
         height = max(height, self.harness)
         self._qvel[:] = 0
+        self._earlier_dq = self.dq
         self._qpos[self._q_index] = pose
         self._pose[:3] = terrain.rotation @ [0, 0, height + terrain.height(np.zeros(2))]
         rolled = turn_about([1, 0, 0], roll)
@@ -105,12 +110,13 @@ class Plant:
         self._kp = kp
         self._kd = kd
         self._drive = drive
-        self._servos.set_gains(self.strength * kp, self.strength * self._damping * kd)
+        self._true_kd = self.strength * self._damping * kd
+        self._servos.set_gains(self.strength * kp, self._true_kd)
         self._servos.drive(self.strength * drive)
 
     def advance(self) -> None:
         robot = self.robot
-        dq = self.dq
+        self._earlier_dq = dq = self.dq
         limit = self.strength * robot.torque_limit
         self._servos.limit(dq, limit, robot.full_torque_speed, robot.speed_limit)
         if self._backlash:
@@ -156,7 +162,12 @@ class Plant:
     @property
     def torque(self) -> np.ndarray:
         """N m, during the last step."""
-        return self._force.copy()
+        # MuJoCo reports kd times the speed before the step, but applies it to the speed
+        # after, unless the motor is at its limit.
+        change = (self.dq - self._earlier_dq) / self._substeps
+        force = self._force
+        is_free = (self._range[:, 0] < force) & (force < self._range[:, 1])
+        return force - is_free * self._true_kd * change
 
     @property
     def position(self) -> np.ndarray:
@@ -203,6 +214,13 @@ class Plant:
             twists[:, 3] - self.robot.foot_radius * twists[:, 1],
             twists[:, 4] + self.robot.foot_radius * twists[:, 0],
         )
+
+    @property
+    def legs_touch(self) -> bool:
+        """Whether one leg touches another."""
+        bodies = self.model.geom_bodyid[self.data.contact.geom]
+        first, second = self._leg_of_body[bodies].T
+        return bool(((first >= 0) & (second >= 0) & (first != second)).any())
 
     @property
     def height(self) -> float:

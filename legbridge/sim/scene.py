@@ -11,8 +11,8 @@ import numpy as np
 from legbridge.errors import InputError
 from legbridge.importers.descriptions import mjcf
 from legbridge.robot import LEGS, Robot
-from legbridge.robot.parts import Link
 from legbridge.sim import terrain as ground
+from legbridge.sim.body import add_load
 from legbridge.sim.joints import JointParameters
 from legbridge.sim.motor_law import add_servo
 from legbridge.sim.parameters import SimParameters
@@ -21,9 +21,6 @@ from legbridge.sim.terrain import Terrain
 
 PREFIX = "legbridge_"
 """Of the sites and sensors that are added to a model: ``accel``, ``FR`` and so on."""
-# Assumed: a box on a Go2's back, m.
-_PAYLOAD_CENTRE = np.array([0.0, 0.0, 0.09])
-_PAYLOAD_SIZE = np.array([0.25, 0.15, 0.07])
 _SENSOR = mujoco.mjtSensor
 
 
@@ -129,16 +126,7 @@ def build_scene(
         reach = [1.5 * robot.foot_radius] * 3
         calf.add_site(name=PREFIX + leg, pos=foot, size=reach, group=4)
         _add_sensor(spec, leg, _SENSOR.mjSENS_TOUCH)
-    if world.payload:
-        length = robot.scale.length
-        payload = Link.box(world.payload, np.zeros(3), length * _PAYLOAD_SIZE)
-        parts.base.add_body(
-            pos=length * _PAYLOAD_CENTRE,
-            explicitinertial=True,
-            mass=payload.mass,
-            ipos=[0, 0, 0],
-            inertia=payload.inertia[:3],
-        )
+    add_load(spec, parts.base, robot, world)
     terrain_of(robot, parameters).add_to(spec, level_floor(spec))
     model = spec.compile()
     model.dof_damping *= world.joint_friction

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from legbridge.parameters import group, parameter
+from legbridge.sim.body import BodyParameters
 from legbridge.sim.joints import JointParameters
 from legbridge.train.task_parameters import (
     ActorParameters,
@@ -200,6 +201,7 @@ class TrainParameters:
     actor: ActorParameters = group(ActorParameters)
     episode: EpisodeParameters = group(EpisodeParameters)
     joints: JointParameters = group(JointParameters)
+    world: BodyParameters = group(BodyParameters)
     random: RandomParameters = group(RandomParameters)
     reward: RewardParameters = group(RewardParameters)
     ppo: PpoParameters = group(PpoParameters)

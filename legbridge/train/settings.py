@@ -155,7 +155,7 @@ def _scaled(values: Mapping[str, Any], robot: Robot) -> dict[str, Any]:
         "random.torque_noise": scale.torque,
         "reward.body_height": robot.standing_height / go2.standing_height,
         "reward.foot_lift": scale.length,
-        "reward.track_width": _track(robot) / _track(go2),
+        "reward.track_width": robot.standing_track / go2.standing_track,
         "reward.scuffing": 1 / scale.speed,
         "reward.narrow_track": 1 / scale.length,
         "reward.gentle_speed": 1 / scale.time,
@@ -174,10 +174,6 @@ def _scaled(values: Mapping[str, Any], robot: Robot) -> dict[str, Any]:
     if not robot.has_same_legs(go2):
         scaled["steps"] += _STEPS_TO_BALANCE
     return scaled
-
-
-def _track(robot: Robot) -> float:
-    return float(np.ptp(robot.kinematics.feet(robot.standing_pose)[:, 1]))
 
 
 def _suited_to(teacher: Policy, values: Mapping[str, Any], task: str) -> dict[str, Any]:

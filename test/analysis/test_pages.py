@@ -71,14 +71,14 @@ def test_charts_and_replay_share_a_cursor_and_the_links_are_where_mujoco_has_the
             Chart(MARKUP, "m", [Line(MARKUP, time, 2 * time)], {MARKUP: 7}),
             Chart("flat", "", [Line("", time, 0 * time), Line("", time[:0], time[:0])]),
         ],
-        table=Table("", ["name"], [["good"], [MARKUP]], failing=[1]),
+        table=Table("", ["name"], [["good"], [MARKUP]], failing=[(1, 0)]),
     )
     (tmp_path / "page.html").write_text(text)
 
     with opened(tmp_path / "page.html") as page:
         reading = page.locator(".chart output").first
         assert not page.locator("img").count()
-        assert page.locator("tr.failing").inner_text() == MARKUP
+        assert page.locator("td.failing").inner_text() == MARKUP
         assert reading.inner_text() == "6.00"
         picture = page.evaluate("viewers[0].canvas.toDataURL()")
         page.locator(".moment").click()

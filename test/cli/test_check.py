@@ -1,3 +1,4 @@
+import csv
 import json
 import re
 
@@ -83,6 +84,37 @@ def test_the_report_works_offline_and_replays_the_robot(folder):
         page.wait_for_function(f"() => viewers[0].clock.time > {start} + 0.05")
 
 
+@pytest.mark.long
+def test_three_policies_are_compared_on_several_seeds_in_any_order(
+    tmp_path, monkeypatch, capsys
+):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "=wild.onnx").write_bytes(bundle(contract(action_scale=[5] * 12)))
+    (tmp_path / "quick.yaml").write_text(QUICK.replace("push, delay", "gyro_bias"))
+
+    def compare(first, *others):
+        words = [
+            "--seeds=2",
+            "--params=quick.yaml",
+            "--csv=rows.csv",
+            "--report=r.html",
+        ]
+        status = main(["check", first, *(f"--against={one}" for one in others), *words])
+        rows = csv.DictReader((tmp_path / "rows.csv").read_text().splitlines())
+        return status, {(row["policy"], row["seed"]): row for row in rows}
+
+    status, rows = compare("trot", "stairs", "=wild.onnx")
+    text = capsys.readouterr().out
+    assert status == 0 and len(rows) == 6
+    assert rows["./=wild.onnx", "1"]["verdict"] == "no-go"
+    errors = [float(rows["stairs", seed]["tracking_error"]) for seed in "01"]
+    assert errors[0] != errors[1]
+    assert f"{sum(errors) / 2:.3f} ± " in text and "all got the same" in text
+    assert re.search(r"go +2/2 +2/2 +0/2 !", text)
+    assert '<td class="failing">0/2</td>' in (tmp_path / "r.html").read_text()
+    assert compare("=wild.onnx", "stairs", "trot") == (1, rows)
+
+
 @needs_shared
 @pytest.mark.long
 def test_another_model_a_recording_and_released_files_go_into_the_verdict(
@@ -111,10 +143,12 @@ def test_another_model_a_recording_and_released_files_go_into_the_verdict(
         (["missing.onnx"], "missing.onnx"),
         (["--against", "quick.yaml"], "not a readable ONNX"),
         (["--against", "up.onnx"], "cannot be compared"),
-        (["--robot", "b2"], "is for the robot go2"),
+        (["trot", "--robot", "b2"], "is for the robot go2"),
         (["--model", "quick.yaml"], "MJCF"),
         (["--log", "missing.npz"], "missing.npz"),
         (["--kp", "20"], "add --log"),
+        (["--seeds", "0"], "--seeds must be"),
+        (["--params", "quick.yaml", "--csv", "quick.yaml"], "also uses"),
         (["--episodes", "0"], "episodes must be"),
         (["--params", "typo.yaml"], "required.push"),
         (["--params", "quick.yaml", "--json", "quick.yaml"], "also uses"),

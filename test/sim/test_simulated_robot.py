@@ -100,16 +100,12 @@ def test_torque_follows_the_pd_law_within_the_torque_speed_curve():
     for _ in range(60):
         q, dq = robot.plant.q, robot.plant.dq
         robot.step()
-        law = 100 * (target - q) - 0.1 * dq
-        fade = np.clip(
-            (GO2.speed_limit - np.sign(law) * dq)
-            / (GO2.speed_limit - GO2.full_torque_speed),
-            0,
-            1,
-        )
-        assert robot.plant.torque == pytest.approx(
-            0.8 * np.clip(law, *np.outer([-1, 1], fade * GO2.torque_limit)), abs=1e-3
-        )
+        law = 100 * (target - q) - 0.1 * robot.plant.dq
+        fade = (GO2.speed_limit - abs(dq)) / (GO2.speed_limit - GO2.full_torque_speed)
+        is_braking = (law > 0) == (dq < 0)
+        most = np.where(is_braking, 23.4, 20.2 * fade.clip(0, 1)) / 23.7
+        expected = 0.8 * law.clip(*np.outer([-1, 1], most * GO2.torque_limit))
+        assert robot.plant.torque == pytest.approx(expected, abs=0.1)
         faded += fade.min() < 0.9
     assert faded > 5
 

@@ -28,6 +28,7 @@ from legbridge.analysis.wording import joint_label
 from legbridge.events import Finding, Level
 from legbridge.robot import Robot
 from legbridge.sim.scoring.measures import Measured
+from legbridge.sim.scoring.walk import Failure
 
 FALLS = 20
 _CONTROLLER_REMEDY = "repeat it in Simulation, where you can stop in your controller"
@@ -84,7 +85,8 @@ def _walking(
         for name, rungs in runs.ladders.items()
     }
     mixes = [
-        Combination(one.episode.title, str(one.failure or "")) for one in runs.mixes
+        Combination(one.episode.title, str(one.failure or ""), _does_harm(one.failure))
+        for one in runs.mixes
     ]
     on_margins = verdict.judge_margins(margins)
     findings = [
@@ -106,7 +108,7 @@ def _walking(
     )
 
     def tops(name: str | None) -> list[Outcome]:
-        return [rung.outcomes[-1] for rung in runs.ladders.get(name or "", [])]
+        return [rung.worst for rung in runs.ladders.get(name or "", [])]
 
     short = [
         top for one in on_margins if one.level is Level.ERROR for top in tops(one.name)
@@ -145,7 +147,14 @@ def _result(
     """With what every kind of check has. `shown` are the measures of one episode."""
     contract = runner.policy.contract
     limits = dataclasses.asdict(parameters.limits)
+    caution_limits = dataclasses.asdict(parameters.cautions)
     origins = _origins(shown, runner.robot)
+    findings = [
+        *(suspects.judge_edits(contract) if contract else ()),
+        *verdict.judge_measures(measures, limits, caution_limits, origins),
+        *verdict.judge_gap(gap),
+        *verdict.judge_topic_inputs(runner.topic_inputs()),
+    ]
     sources = _hardware_sources(parameters, gap, runner.robot)
     hardware_data = f"This verdict uses {' and '.join(sources)}."
     return Result(
@@ -159,19 +168,15 @@ def _result(
         episodes=len(outcomes),
         simulated_seconds=sum(outcome.seconds for outcome in outcomes),
         suspicion="",
-        reasons=[
-            *(suspects.judge_edits(contract) if contract else ()),
-            *verdict.judge_measures(measures, limits, origins),
-        ],
-        cautions=[
-            *verdict.judge_gap(gap),
-            *verdict.judge_topic_inputs(runner.topic_inputs()),
-        ],
+        reasons=[one for one in findings if one.level is Level.ERROR],
+        cautions=[one for one in findings if one.level is Level.WARN],
         hardware_data=hardware_data if sources else _NO_HARDWARE,
         uses_hardware_data=bool(sources),
         measures=measures,
         origins=origins,
         limits=limits,
+        caution_limits=caution_limits,
+        command_ranges=runner.command_ranges(),
         gap=gap,
     )
 
@@ -184,7 +189,7 @@ def _judge_probes(
         return []
     errors = {name: _mean(one, "tracking_error") for name, one in runs.probes.items()}
     return [
-        *suspects.judge_scale(errors, parameters.limits.tracking_error),
+        *suspects.judge_scale(errors, contract, parameters.cautions.tracking_error),
         *suspects.judge_rate(errors, contract, parameters.trained_rate),
     ]
 
@@ -215,6 +220,8 @@ def _origins(measures: Mapping[str, Measured], robot: Robot) -> dict[str, Origin
 
 def _margin(axis: Axis, required: float, rungs: Sequence[Rung]) -> Margin:
     failed = next((rung for rung in rungs if rung.failure), None)
+    severity = axis.severity
+    within = [rung for rung in rungs if severity(rung.level) <= severity(required)]
     return Margin(
         survived=jobs.hardest_survived(axis, rungs),
         failed=failed.level if failed else None,
@@ -222,7 +229,13 @@ def _margin(axis: Axis, required: float, rungs: Sequence[Rung]) -> Margin:
         required=required,
         real=axis.real,
         real_ground=axis.ground,
+        reserve=axis.reserve,
+        is_harmful=any(_does_harm(rung.failure) for rung in within),
     )
+
+
+def _does_harm(failure: Failure | None) -> bool:
+    return failure is not None and failure.is_harmful
 
 
 def _first_failed(outcomes: Sequence[Outcome]) -> Outcome:
@@ -235,7 +248,7 @@ def _hardware_sources(
 ) -> list[str]:
     sources = []
     if gap:
-        sources.append(f"any delay and IMU bias that {gap.log} shows")
-    if parameters.joints.changes_to(robot) or parameters.joints.delay:
-        sources.append("the joint values in your parameter file")
+        sources.append(f"what {gap.log} shows of the robot")
+    if parameters.knows_robot(robot):
+        sources.append("the robot's values in your parameter file")
     return sources

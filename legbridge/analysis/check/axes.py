@@ -38,6 +38,8 @@ class Axis:
     """The attribute of `Scale` by which the levels grow with the robot."""
     signs: tuple[int, ...] = (1,)
     """A level is survived only if it is survived with each of these signs."""
+    reserve: float | None = None
+    """A level beyond the real one, which a policy does well to survive too."""
 
     def severity(self, level: float) -> float:
         """How far `level` is from `nominal`, positive towards harm."""
@@ -59,7 +61,8 @@ class Axis:
         # Sills and stairs are as high as they are, whichever robot meets them.
         is_built = self.scales_with == "length"
         real = self.real if is_built else self.scaled_level(self.real, robot)
-        return dataclasses.replace(self, ladder=ladder, real=real)
+        reserve = self.reserve and self.scaled_level(self.reserve, robot)
+        return dataclasses.replace(self, ladder=ladder, real=real, reserve=reserve)
 
 
 _AXES = (
@@ -72,6 +75,7 @@ _AXES = (
         real=1.0,
         ground="assumed: a firm push with a foot",
         remedy="train with harder pushes",
+        reserve=1.5,
         scales_with="speed",
     ),
     Axis(
@@ -85,6 +89,7 @@ _AXES = (
         "recordings of a walking Go2 suggest",
         remedy="train with random action delay, and with little armature and joint "
         "damping",
+        reserve=0.02,
     ),
     Axis(
         name="jitter",
@@ -224,6 +229,18 @@ _AXES = (
         real=0.011,
         ground="a public recording of a standing Go2",
         remedy="train with gyro bias",
+    ),
+    Axis(
+        name="noise",
+        label="sensor noise",
+        parameter="sensors.noise",
+        unit="x",
+        nominal=1.0,
+        ladder=(1.4, 2.0, 3.0, 5.0),
+        real=1.4,
+        ground="the noisier of two public recordings of a walking Go2, against the "
+        "simulator's usual noise",
+        remedy="train with more sensor noise and a penalty on chatter",
     ),
     Axis(
         name="slope",

@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 import dataclasses
+import math
 from dataclasses import dataclass, field
 from typing import Any, Mapping, NamedTuple
 
+from legbridge.analysis.check.axes import AXES
+from legbridge.control.limits import allowed_velocity
 from legbridge.control.parameters import BridgeParameters
 from legbridge.errors import InputError
 from legbridge.estimation.estimator import Estimator
@@ -16,6 +19,7 @@ from legbridge.policy.controller import AnyPolicy, load_policy
 from legbridge.robot import Robot
 from legbridge.sim.parameters import SimParameters
 from legbridge.sim.plant import Plant
+from legbridge.sim.scoring.measures import chatter
 from legbridge.sim.scoring.trace import Trace
 from legbridge.sim.scoring.walk import Failure, Segment, Walk, get_up
 from legbridge.sim.simulation import Simulation
@@ -24,6 +28,7 @@ from legbridge.state import Estimate, RobotState
 _LEAST_PROGRESS = 0.4  # of the commanded distance
 _HELD = {"builtin.start": "held"}
 _LIMP = {"builtin.start": "released"}
+_IDENTIFIED = [AXES[name] for name in ("delay", "payload", "motor_strength")]
 _QUICK_TAKEOVER = {"takeover.quiet_time": 0.05}
 
 
@@ -37,6 +42,10 @@ class Subject:
     sim: SimParameters = field(default_factory=SimParameters)
     robot: Robot | None = None
     """In place of the bundle's robot, whose legs it must have."""
+    command_ranges: tuple[tuple[float, float], ...] = ()
+    """In place of the policy's own, and within them."""
+    most_chatter: float = math.inf
+    """Beyond this, the policy does not cope with added sensor noise, N m."""
     hashes: tuple[str, ...] = ()
     """Of the policy and the estimator as first loaded. A trainer may replace them."""
 
@@ -103,7 +112,7 @@ class Runner:
         trace = walk.trace()
         failure = walk.failure
         if not failure and not episode.push and script[-1].goal is None:
-            failure = _lack_of_progress(trace)
+            failure = self._chatter(episode, trace) or _lack_of_progress(trace)
         if failure and episode.doing:
             failure = dataclasses.replace(failure, when=episode.doing)
         return Run(failure, trace, walk.sim.time, walk.plant)
@@ -119,9 +128,9 @@ class Runner:
                 raise InputError(
                     f"{policy.name} changed during the check; check a copy"
                 )
-        if episode.is_whole:
-            return Walk(self._simulation(episode, [policy], {}, {}))
-        return Walk(self._simulation(episode, [policy], _QUICK_TAKEOVER, _HELD))
+        changes, start = ({}, {}) if episode.is_whole else (_QUICK_TAKEOVER, _HELD)
+        sim = self._simulation(episode, [policy], changes, start)
+        return Walk(sim, self.subject.command_ranges)
 
     def require_runnable(self) -> None:
         """Raise now what every episode would, such as an error in the model."""
@@ -138,9 +147,27 @@ class Runner:
         names = contract.external_inputs if contract else {}
         return [one for one in names if one not in terms]
 
+    def command_ranges(self) -> list[tuple[float, float]]:
+        """What each part of a command is held to, the bridge's own limits included."""
+        ranges = self.subject.command_ranges or self.policy.command_ranges
+        caps = self.subject.bridge.for_robot(self.robot).limits.velocity
+        low, high = (
+            allowed_velocity((far, far, far), ranges, caps)
+            for far in (-math.inf, math.inf)
+        )
+        return list(zip(low, high))
+
     @property
     def provenance(self) -> Mapping[str, Any]:
         return self.policy.contract.provenance if self.policy.contract else {}
+
+    def _chatter(self, episode: Episode, trace: Trace) -> Failure | None:
+        """Other conditions, such as a late state, rightly make the targets jump."""
+        if list(episode.conditions) != [AXES["noise"].parameter]:
+            return None
+        torque = chatter(trace).value
+        is_calm = torque <= self.subject.most_chatter
+        return None if is_calm else Failure(f"chatters at {torque:.1f} N m")
 
     def _get_up(self, episode: Episode) -> Run:
         sim = self._fall_simulation(episode)
@@ -167,12 +194,12 @@ class Runner:
         world = dataclasses.replace(
             self.subject.sim, driver=bridge.driver, joint_state=bridge.joint_state
         )
-        conditions = {
-            **flatten(world),
-            **start,
-            **episode.conditions,
-            "seed": episode.seed,
-        }
+        own = flatten(world)
+        conditions = {**own, **start, **episode.conditions, "seed": episode.seed}
+        for axis in _IDENTIFIED:  # a level never makes a robot better than it is
+            if axis.severity(own[axis.parameter]) > 0:
+                both = own[axis.parameter], conditions[axis.parameter]
+                conditions[axis.parameter] = max(both, key=axis.severity)
         truthful = _TrueVelocity(self.estimator)
         estimator = truthful if episode.true_velocity else self.estimator
         sim = Simulation(policies, self.robot, estimator, flatten(bridge), conditions)
@@ -203,7 +230,8 @@ def _lack_of_progress(trace: Trace) -> Failure | None:
     share = max(trace.progress(), 0)
     if share >= _LEAST_PROGRESS:
         return None
-    return Failure(f"covers only {100 * share:.0f} % of the commanded distance")
+    what = f"covers only {100 * share:.0f} % of the commanded distance"
+    return Failure(what, is_harmful=False)
 
 
 class _TrueVelocity:

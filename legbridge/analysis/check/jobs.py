@@ -107,14 +107,19 @@ class Outcome:
 
 @dataclass(frozen=True)
 class Rung:
-    """One level of an axis. Its runs end with the first that fails."""
+    """One level of an axis. Its runs end with the first that does harm."""
 
     level: float
     outcomes: list[Outcome]
 
     @property
     def failure(self) -> Failure | None:
-        return self.outcomes[-1].failure
+        return self.worst.failure
+
+    @property
+    def worst(self) -> Outcome:
+        """The last that failed, or else the last."""
+        return [self.outcomes[-1], *(one for one in self.outcomes if one.failure)][-1]
 
 
 def seeds(seed: int, count: int, purpose: str) -> list[int]:
@@ -240,7 +245,8 @@ def _climb(
     for sign in axis.signs:
         for seed in run_seeds:
             outcomes.append(run(subject, _episode(subject, axis, sign * level, seed)))
-            if outcomes[-1].failure:
+            failure = outcomes[-1].failure
+            if failure and failure.is_harmful:
                 return Rung(level, outcomes)
     return Rung(level, outcomes)
 

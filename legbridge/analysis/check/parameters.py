@@ -10,6 +10,7 @@ from legbridge.analysis.check.axes import AXES
 from legbridge.analysis.check.metrics import MEASURES
 from legbridge.parameters import group, parameter
 from legbridge.robot import Robot
+from legbridge.sim.body import BodyParameters
 from legbridge.sim.joints import JointParameters
 
 AS_TRAINED = -1.0
@@ -23,15 +24,23 @@ def _limit(default: float, meaning: str, unit: str = "") -> Any:
     return parameter(default, f"A go allows at most this {meaning}", unit, 0.0)
 
 
+def _most(default: float, meaning: str, unit: str = "") -> Any:
+    return parameter(default, f"There is a caution above this {meaning}", unit, 0.0)
+
+
+def _least(default: float, meaning: str, unit: str) -> Any:
+    return parameter(default, f"There is a caution below this {meaning}", unit, 0.0)
+
+
 @dataclass(frozen=True)
 class Required:
     """The level of each axis that must be survived. Its nominal level asks nothing."""
 
-    push: float = _level(1.5, "a kick to the trunk while walking.", "m/s", 0, 10)
-    delay: float = _level(0.02, "the age of motor commands.", "s", 0, 0.2)
+    push: float = _level(1.0, "a kick to the trunk while walking.", "m/s", 0, 10)
+    delay: float = _level(0.015, "the age of motor commands.", "s", 0, 0.2)
     jitter: float = _level(0.014, "the most that a message is late.", "s", 0, 0.2)
     loss: float = _level(0.1, "the share of messages that are lost.", "", 0, 0.95)
-    stall: float = _level(0.06, "a silence about once a second.", "s", 0, 0.5)
+    stall: float = _level(0.11, "a silence about once a second.", "s", 0, 0.5)
     friction: float = _level(0.4, "the friction of the floor.", "", 0.05, 0.8)
     payload: float = _level(2.0, "a load on the trunk.", "kg", 0, 100)
     motor_strength: float = _level(
@@ -46,6 +55,7 @@ class Required:
     imu_tilt: float = _level(0.04, "a misalignment of the IMU.", "rad", 0, 0.3)
     accel_bias: float = _level(0.4, "a bias of the accelerometer.", "m/s^2", 0, 3)
     gyro_bias: float = _level(0.011, "a bias of the gyro.", "rad/s", 0, 0.5)
+    noise: float = _level(1.4, "a factor on the sensors' noise.", "", 1, 20)
     slope: float = _level(0.0, "the slope of the floor.", "rad", 0, 0.6)
     step: float = _level(0.0, "the height of slabs on the floor.", "m", 0, 0.4)
     stairs: float = _level(
@@ -61,27 +71,53 @@ class Required:
 
 @dataclass(frozen=True)
 class MeasureLimits:
-    """Each is named after its measure in `legbridge.analysis.check.metrics`."""
+    """Beyond these the robot is harmed, or is not under the operator's control.
 
-    tracking_error: float = _limit(0.25, "RMS error of the planar velocity.", "m/s")
-    yaw_error: float = _limit(0.3, "RMS error of the yaw rate.", "rad/s")
-    response_error: float = _limit(0.4, "share by which a mean speed misses.")
-    drift: float = _limit(0.1, "speed at zero command.", "m/s")
-    yaw_drift: float = _limit(0.15, "yaw rate at zero command.", "rad/s")
-    estimator_error: float = _limit(0.15, "RMS error of the estimated velocity.", "m/s")
+    Here and in `Cautions`, each is named after its measure in `metrics`.
+    """
+
+    tracking_error: float = _limit(0.5, "RMS error of the planar velocity.", "m/s")
+    yaw_error: float = _limit(0.8, "RMS error of the yaw rate.", "rad/s")
+    response_error: float = _limit(1.25, "share by which a mean speed misses.")
+    drift: float = _limit(0.3, "speed at zero command.", "m/s")
+    yaw_drift: float = _limit(0.5, "yaw rate at zero command.", "rad/s")
+    estimator_error: float = _limit(0.5, "RMS error of the estimated velocity.", "m/s")
     estimator_cost: float = _limit(
-        0.08, "tracking error from not knowing the true velocity.", "m/s"
+        0.5, "tracking error from not knowing the true velocity.", "m/s"
     )
     peak_torque: float = _limit(1.0, "torque, as a share of the motor's peak.")
     sustained_torque: float = _limit(0.5, "RMS torque, as a share of the motor's peak.")
-    joint_limit_use: float = _limit(0.02, "share of the time at a joint's stop.")
+    joint_limit_use: float = _limit(0.5, "share of the time at a joint's stop.")
     chatter: float = _limit(8.0, "RMS second difference of targets, times kp.", "N m")
-    foot_slip: float = _limit(0.3, "mean sliding speed of loaded feet.", "m/s")
-    power: float = _limit(150.0, "mean mechanical power.", "W")
+    foot_slip: float = _limit(1.0, "mean sliding speed of loaded feet.", "m/s")
+    power: float = _limit(400.0, "mean mechanical power.", "W")
     failed_get_ups: float = _limit(0.1, "share of falls that a get-up policy fails at.")
     get_up_joint_speed: float = _limit(
         15.0, "peak joint speed in the median get-up.", "rad/s"
     )
+
+
+@dataclass(frozen=True)
+class Cautions:
+    """Beyond these a policy walks poorly, which by itself does no harm."""
+
+    tracking_error: float = _most(0.25, "RMS error of the planar velocity.", "m/s")
+    yaw_error: float = _most(0.3, "RMS error of the yaw rate.", "rad/s")
+    response_error: float = _most(0.4, "share by which a mean speed misses.")
+    drift: float = _most(0.1, "speed at zero command.", "m/s")
+    yaw_drift: float = _most(0.15, "yaw rate at zero command.", "rad/s")
+    estimator_error: float = _most(0.15, "RMS error of the estimated velocity.", "m/s")
+    estimator_cost: float = _most(
+        0.08, "tracking error from not knowing the true velocity.", "m/s"
+    )
+    joint_limit_use: float = _most(0.02, "share of the time at a joint's stop.")
+    chatter: float = _most(4.0, "RMS second difference of targets, times kp.", "N m")
+    foot_slip: float = _most(0.3, "mean sliding speed of loaded feet.", "m/s")
+    power: float = _most(150.0, "mean mechanical power.", "W")
+    leg_contact: float = _most(0.01, "share of the time that legs hit each other.")
+    foot_lift: float = _least(0.02, "height of the lowest-stepping foot's swing.", "m")
+    track_width: float = _least(0.18, "distance between left and right feet.", "m")
+    trunk_pitch: float = _most(0.15, "mean pitch of the trunk.", "rad")
 
 
 @dataclass(frozen=True)
@@ -116,8 +152,15 @@ class CheckParameters:
         500.0,
     )
     joints: JointParameters = group(JointParameters)
+    world: BodyParameters = group(BodyParameters)
     required: Required = group(Required)
     limits: MeasureLimits = group(MeasureLimits)
+    cautions: Cautions = group(Cautions)
+
+    def knows_robot(self, robot: Robot) -> bool:
+        """Whether `joints` or `world` say how one robot differs from its model."""
+        changes = self.joints.changes_to(robot) or self.joints.delay
+        return bool(changes) or self.world != BodyParameters()
 
     def scaled_to(self, robot: Robot) -> CheckParameters:
         """These thresholds, which are a Go2's, for a robot of another size."""
@@ -126,11 +169,16 @@ class CheckParameters:
             for name, axis in AXES.items()
             if getattr(self.required, name) > 0
         }
-        limits = {
-            name: measure.scaled_limit(getattr(self.limits, name), robot)
-            for name, measure in MEASURES.items()
-        }
-        required = dataclasses.replace(self.required, **levels)
         return dataclasses.replace(
-            self, required=required, limits=MeasureLimits(**limits)
+            self,
+            required=dataclasses.replace(self.required, **levels),
+            limits=MeasureLimits(**_scaled(self.limits, robot)),
+            cautions=Cautions(**_scaled(self.cautions, robot)),
         )
+
+
+def _scaled(limits: MeasureLimits | Cautions, robot: Robot) -> dict[str, float]:
+    return {
+        name: MEASURES[name].scaled_limit(limit, robot)
+        for name, limit in dataclasses.asdict(limits).items()
+    }

@@ -11,7 +11,7 @@ from legbridge.analysis.check.assessment import Assessment
 from legbridge.analysis.check.axes import AXES, Axis
 from legbridge.analysis.check.episode import Episode, Run, Runner
 from legbridge.analysis.check.metrics import MEASURES
-from legbridge.analysis.check.result import Margin, Origin, Result
+from legbridge.analysis.check.result import Margin, Origin, Result, Series
 from legbridge.analysis.pages import Animation, Chart, Clock, Line, Mark, render_page
 from legbridge.analysis.wording import joint_label
 from legbridge.robot import LEGS, Robot
@@ -25,11 +25,12 @@ _FOOTFALL_TIME = 3.0  # s
 _VELOCITIES = (("forwards", "m/s"), ("leftwards", "m/s"), ("yaw rate", "rad/s"))
 
 
-def render(results: Sequence[Result], runner: Runner, first: Assessment) -> str:
-    """`runner` and `first` belong to the first result.
+def render(policies: Sequence[Series], runner: Runner, first: Assessment) -> str:
+    """`runner` and `first` belong to the first policy's worst result.
 
     A check keeps no traces, so the episodes that are shown are run again.
     """
+    results = [series.worst for series in policies]
     result = first.result
     origins = {
         name: result.origins[name]
@@ -50,7 +51,8 @@ def render(results: Sequence[Result], runner: Runner, first: Assessment) -> str:
         measured=measured,
         worst=worst,
         motion=_animation(worst["run"], worst["failing"]),
-        figures=[summary.measures(results), summary.margins(results)],
+        figures=summary.tables(policies),
+        conditions=summary.conditions(policies),
         gap_tables=summary.gap_tables(result.gap) if result.gap else [],
     )
 
@@ -150,6 +152,7 @@ def _row(axis: Axis, margins: dict[int, Margin]) -> dict[str, Any]:
         for kind, level in (("required", first.required), ("real", first.real))
         if axis.severity(level) > 0
     }
+    marks["real"]["text"] = verdict.real_level(axis.name, first)
     marks["real"]["title"] = f"{axis.show(first.real)}: {first.real_ground}"
     return {"label": axis.label, "bars": bars, "marks": marks}
 

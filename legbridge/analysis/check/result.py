@@ -32,6 +32,15 @@ class Margin:
     required: float
     real: float
     real_ground: str
+    reserve: float | None = None
+    """A level beyond the real one. Failing it is a caution."""
+    is_harmful: bool = True
+    """False if the robot stayed on its feet at every level up to the required one."""
+
+    @property
+    def is_assumed(self) -> bool:
+        """Whether nobody has measured the real level."""
+        return self.real_ground.startswith("assumed")
 
 
 @dataclass(frozen=True)
@@ -39,6 +48,8 @@ class Combination:
     conditions: str
     failure: str
     """Empty if it was survived."""
+    is_harmful: bool = True
+    """False if the robot stayed on its feet."""
 
 
 @dataclass(frozen=True)
@@ -65,6 +76,9 @@ class Result:
     measures: dict[str, float]
     origins: dict[str, Origin]
     limits: dict[str, float]
+    caution_limits: dict[str, float]
+    command_ranges: list[tuple[float, float]]
+    """Those to which vx, vy and the yaw rate were held."""
     gap: Gap | None
     first_to_fail: str = ""
     margins: dict[str, Margin] = field(default_factory=dict)
@@ -77,3 +91,15 @@ class Result:
     @property
     def failed_measures(self) -> list[str]:
         return [reason.name for reason in self.reasons if reason.name in self.measures]
+
+
+@dataclass(frozen=True)
+class Series:
+    """The results of one policy, one for each seed."""
+
+    results: list[Result]
+
+    @property
+    def worst(self) -> Result:
+        """The first with the most reasons, and then with the most cautions."""
+        return max(self.results, key=lambda one: (len(one.reasons), len(one.cautions)))

@@ -1,20 +1,22 @@
-"""A check's result as tables, as text for the terminal, and as JSON."""
+"""A check's results as tables, and as text for the terminal."""
 
 from __future__ import annotations
 
-import dataclasses
-import json
+import statistics
+from itertools import chain
 from pathlib import Path
-from typing import Any, Sequence
+from typing import Callable, Sequence
 
 from legbridge.analysis.check import verdict
 from legbridge.analysis.check.axes import AXES
 from legbridge.analysis.check.metrics import MEASURES
-from legbridge.analysis.check.result import FORMAT_VERSION, Margin, Result
+from legbridge.analysis.check.result import Margin, Result, Series
 from legbridge.analysis.identification.gap import WINDOW, Difference, Gap
 from legbridge.analysis.identification.measurements import Measurement
 from legbridge.analysis.wording import Table, plain, short_name, table_text, wrapped
 from legbridge.events import Finding
+
+_COMMANDS = (("vx", "m/s"), ("vy", "m/s"), ("yaw rate", "rad/s"))
 
 
 def names(results: Sequence[Result]) -> list[str]:
@@ -32,48 +34,124 @@ def survived(name: str, margin: Margin | None) -> str:
     return AXES[name].show(margin.survived) + mark
 
 
-def margins(results: Sequence[Result]) -> Table:
-    """Here and in `measures`, the rows that fail are those of the first result."""
-    is_alone = len(results) == 1
-    rows: list[list[str]] = []
-    failing = []
-    for name, axis in AXES.items():
-        found = [result.margins.get(name) for result in results]
-        margin = next(filter(None, found), None)
-        if margin is None:
-            continue
-        if found[0] and verdict.is_short(name, found[0]):
-            failing.append(len(rows))
-        is_required = axis.severity(margin.required) > 0
-        row = [axis.label, *(survived(name, one) for one in found)]
-        row.append(axis.show(margin.required) if is_required else "-")
-        row.append(axis.show(margin.real))
-        rows.append([*row, margin.failure] if is_alone else row)
-    header = ["", *names(results), "a go needs", "real robots"]
-    if is_alone:
-        header = ["", "survives", "a go needs", "real robots", "beyond that, the robot"]
-    return Table("Margins (* is the hardest level tried)", header, rows, failing)
+def tables(policies: Sequence[Series]) -> list[Table]:
+    """Each has a column for each policy. Several seeds give a mean and a spread."""
+    return [_measures(policies), _margins(policies), _verdicts(policies)]
 
 
-def measures(results: Sequence[Result]) -> Table:
-    first = results[0]
+def conditions(policies: Sequence[Series]) -> str:
+    """What all the policies were given."""
+    results = policies[0].results
+    first, last = results[0], results[-1]
+    if first.purpose != "walk":
+        return ""
+    ranges = ", ".join(
+        f"{name} {plain(low)} to {plain(high)} {unit}"
+        for (name, unit), (low, high) in zip(_COMMANDS, first.command_ranges)
+    )
+    text = f"Commands were held to {ranges}."
+    if len(policies) > 1:
+        text += " That is what all the policies allow, and all got the same."
+    if len(results) > 1:
+        text += (
+            f" Figures are the mean and the standard deviation over the seeds "
+            f"{first.seed} to {last.seed}. Each verdict is that of the worst seed."
+        )
+    return text
+
+
+def _measures(policies: Sequence[Series]) -> Table:
+    first = policies[0].worst
+    is_alone = len(policies) == 1
     rows: list[list[str]] = []
     failing = []
     for name, measure in MEASURES.items():
-        values = [result.measures.get(name) for result in results]
-        if all(value is None for value in values):
+        row = [measure.label]
+        for series in policies:
+            if any(name in one.failed_measures for one in series.results):
+                failing.append((len(rows), len(row)))
+            values = [one.measures.get(name) for one in series.results]
+            row.append(_spread(values, measure.show))
+        if set(row[1:]) == {"-"}:
             continue
-        if name in first.failed_measures:
-            failing.append(len(rows))
-        cells = ["-" if value is None else measure.show(value) for value in values]
+        for limits in (first.caution_limits, first.limits):
+            row.append(measure.show(limits[name]) if name in limits else "-")
         origin = first.origins.get(name)
         worst = verdict.describe_origin(origin) if origin else ""
-        rows.append([measure.label, *cells, measure.show(first.limits[name]), worst])
-    header = ["", "measured", "limit", "worst"]
-    if len(results) > 1:
-        header = ["", *names(results), "limit", "the first is worst"]
+        rows.append([*row, worst] if is_alone else row)
+    header = ["", *_names(policies), "advised", "limit"]
+    if is_alone:
+        header = ["", "measured", "advised", "limit", "worst"]
     title = "Getting up" if first.purpose == "get-up" else "On the course"
     return Table(title, header, rows, failing)
+
+
+def _margins(policies: Sequence[Series]) -> Table:
+    is_alone = len(policies) == 1
+    rows: list[list[str]] = []
+    failing = []
+    for name, axis in AXES.items():
+        found = [[one.margins.get(name) for one in each.results] for each in policies]
+        known = [margin for margin in chain(*found) if margin]
+        if not known:
+            continue
+        for column, margins in enumerate(found, 1):
+            if any(margin and verdict.is_short(name, margin) for margin in margins):
+                failing.append((len(rows), column))
+        hardest = max((margin.required for margin in known), key=axis.severity)
+        row = [axis.label, *(_margin_cell(name, margins) for margins in found)]
+        row.append(axis.show(hardest) if axis.severity(hardest) > 0 else "-")
+        row.append(verdict.real_level(name, known[0]))
+        weakest = min(known, key=lambda margin: axis.severity(margin.survived))
+        rows.append([*row, weakest.failure] if is_alone else row)
+    header = ["", *_names(policies), "a go needs", "real robots"]
+    if is_alone:
+        header = ["", "survives", "a go needs", "real robots", "beyond that, the robot"]
+    note = "* is the hardest level tried"
+    if len(policies[0].results) > 1:
+        note = "and the share of seeds in which the real level is survived"
+    return Table(f"Margins ({note})", header, rows, failing)
+
+
+def _margin_cell(name: str, margins: Sequence[Margin | None]) -> str:
+    if len(margins) == 1:
+        return survived(name, margins[0])
+    levels = [margin.survived if margin else None for margin in margins]
+    count = sum(
+        bool(margin and verdict.survives(name, margin, margin.real))
+        for margin in margins
+    )
+    return f"{_spread(levels, AXES[name].show)} ({count}/{len(margins)})"
+
+
+def _verdicts(policies: Sequence[Series]) -> Table:
+    """It has no rows for one policy on one seed."""
+    goes, mixes, failing = ["go"], ["mixes survived"], []
+    for column, series in enumerate(policies, 1):
+        results = series.results
+        goes.append(f"{sum(not one.reasons for one in results)}/{len(results)}")
+        played = [mix for one in results for mix in one.combinations]
+        mixes.append(f"{sum(not mix.failure for mix in played)}/{len(played)}")
+        if series.worst.reasons:
+            failing.append((0, column))
+    is_single = len(policies) == len(policies[0].results) == 1
+    rows = [] if is_single else [goes, mixes]
+    return Table("Verdicts", ["", *_names(policies)], rows, failing)
+
+
+def _spread(values: Sequence[float | None], show: Callable[[float], str]) -> str:
+    """Such as "0.034 ± 0.002 m/s". A seed whose course failed has no value."""
+    known = [value for value in values if value is not None]
+    if len(known) < 2:
+        text = show(known[0]) if known else "-"
+    else:
+        number = show(statistics.mean(known)).partition(" ")[0]
+        text = f"{number} ± {show(statistics.stdev(known))}"
+    return f"{text} in {len(known)}" if 0 < len(known) < len(values) else text
+
+
+def _names(policies: Sequence[Series]) -> list[str]:
+    return names([series.worst for series in policies])
 
 
 def gap_tables(found: Gap) -> list[Table]:
@@ -99,7 +177,7 @@ def gap_tables(found: Gap) -> list[Table]:
         "The recorded robot",
         ["", "measured", "trained on", ""],
         [_measurement_row(one) for one in found.measurements],
-        [row for row, standing in enumerate(standings) if standing == "outside"],
+        [(row, 3) for row, standing in enumerate(standings) if standing == "outside"],
     )
     return [joints, imu, robot]
 
@@ -138,28 +216,12 @@ def gap_text(gap: Gap) -> str:
     return "\n\n".join(filter(None, parts))
 
 
-def text(results: Sequence[Result]) -> str:
-    """The tables and the verdicts. The first bundle's comes last, where it is seen."""
-    figures = [
-        table_text(measures(results)),
-        table_text(margins(results)),
-    ]
+def text(policies: Sequence[Series]) -> str:
+    """The tables and the verdicts. The first policy's comes last, where it is seen."""
+    results = [series.worst for series in policies]
+    parts = [*wrapped([conditions(policies)]), *map(table_text, tables(policies))]
     verdicts = [_verdict(*pair) for pair in zip(names(results), results)]
-    return "\n\n".join(filter(None, [*figures, *reversed(verdicts)]))
-
-
-def as_json(results: Sequence[Result]) -> str:
-    """The first result, with the second under ``against``."""
-    first, *others = (
-        {
-            "verdict": result.verdict,
-            **dataclasses.asdict(result, dict_factory=_without_level),
-        }
-        for result in results
-    )
-    against = others[0] if others else None
-    document = {"format_version": FORMAT_VERSION, **first, "against": against}
-    return json.dumps(document, indent=2, allow_nan=False) + "\n"
+    return "\n\n".join(filter(None, [*parts, *reversed(verdicts)]))
 
 
 def _verdict(name: str, result: Result) -> str:
@@ -183,8 +245,3 @@ def _verdict(name: str, result: Result) -> str:
 
 def _finding(kind: str, finding: Finding) -> str:
     return f"{kind}: {finding.text} To change that, {finding.remedy}."
-
-
-def _without_level(fields: list[tuple[str, Any]]) -> dict[str, Any]:
-    """A finding's level shows in whether it is among the reasons or the cautions."""
-    return {name: value for name, value in fields if name != "level"}

@@ -8,13 +8,14 @@ from __future__ import annotations
 
 import dataclasses
 import math
-from typing import Any, Mapping
+from typing import Mapping
 
 import numpy as np
 
 from legbridge.errors import InputError
 from legbridge.events import Finding, Level
 from legbridge.policy.contract import Contract
+from legbridge.policy.provenance import ESSENTIALS, stated_fields, training_record
 
 # A share of the tracking error. In six public policies, doubling a halved action scale
 # left at most 0.55 of it.
@@ -22,11 +23,6 @@ _CLEARLY_BETTER = 2 / 3
 _SCALE_FACTORS = {"twice": 2.0, "half": 0.5}
 _LARGEST_SCALE = 10.0  # that a contract accepts
 _FREE_TO_CHANGE = ("provenance", "command_ranges", "robot")
-_SUSPICION = (
-    "Suspect the contract before you retrain. This bundle was imported, and a wrong "
-    "joint order, scale, gain or default pose spoils a good network in the same ways. "
-    "Compare `legbridge inspect` with the training configuration."
-)
 
 
 def variants(contract: Contract, trained_rate: float) -> dict[str, Contract | None]:
@@ -40,14 +36,18 @@ def variants(contract: Contract, trained_rate: float) -> dict[str, Contract | No
         scale = scale.clip(-_LARGEST_SCALE, _LARGEST_SCALE)
         found[name] = dataclasses.replace(contract, action_scale=tuple(scale))
     is_usual = math.isclose(contract.period * trained_rate, 1, rel_tol=0.02)
-    if not is_usual and "period" not in _record(contract):
+    if not is_usual and "period" not in stated_fields(contract):
         found["rate"] = dataclasses.replace(contract, period=1 / trained_rate)
     return found
 
 
-def judge_scale(errors: Mapping[str, float], tolerable: float) -> list[Finding]:
+def judge_scale(
+    errors: Mapping[str, float], contract: Contract, tolerable: float
+) -> list[Finding]:
     """`errors` is each variant's tracking error in m/s, or infinity after a failure."""
     given = errors["given"]
+    if math.isfinite(given) and "action_scale" in stated_fields(contract):
+        return []  # a better score does not overrule the trainer
     at_present = f"{given:.2f} m/s" if math.isfinite(given) else "failing"
     return [
         Finding(
@@ -83,7 +83,7 @@ def judge_rate(
 def judge_edits(contract: Contract) -> list[Finding]:
     """Our trainer stores the contract twice, and no edit changes the second copy."""
     present = contract.to_dict()
-    trained = {**present, **_record(contract)}
+    trained = {**present, **training_record(contract)}
     try:
         # An older record lacks the fields that have been added since, and this fills
         # them in.
@@ -116,8 +116,17 @@ def judge_edits(contract: Contract) -> list[Finding]:
 
 
 def suspicion(contract: Contract, reasons: list[Finding]) -> str:
-    """What to rule out first after a no-go, unless our trainer wrote the contract."""
-    return _SUSPICION if reasons and not _record(contract) else ""
+    """What to rule out first after a no-go: whatever no trainer has stated."""
+    stated = stated_fields(contract)
+    doubtful = [words for name, words in ESSENTIALS.items() if name not in stated]
+    if not (reasons and doubtful):
+        return ""
+    return (
+        "Suspect the contract before you retrain. The bundle does not say that its "
+        f"trainer's files gave these: {', '.join(doubtful)}. A wrong one spoils a good "
+        "network in the same ways. Compare `legbridge inspect` with the training "
+        "configuration."
+    )
 
 
 def contract_first(reason: Finding) -> Finding:
@@ -126,8 +135,3 @@ def contract_first(reason: Finding) -> Finding:
         return reason
     remedy = f"first check the contract, and only then {reason.remedy}"
     return dataclasses.replace(reason, remedy=remedy)
-
-
-def _record(contract: Contract) -> Mapping[str, Any]:
-    record = contract.provenance.get("trained_with")
-    return record if isinstance(record, Mapping) else {}

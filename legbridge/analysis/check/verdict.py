@@ -21,9 +21,8 @@ def judge_course(failure: Failure | None) -> list[Finding]:
     if failure.detail:
         text += f' The bridge says: "{failure.detail}"'
     remedy = (
-        "check joint order, signs, scales and rate against the training configuration; "
-        "`legbridge import` tries the usual mistakes. If only a high speed fails, "
-        "lower the bridge's limits.velocity"
+        "train on this robot's model, with wider randomisation. If only a high speed "
+        "fails, lower the bridge's limits.velocity"
     )
     return [Finding("course", Level.ERROR, text, remedy)]
 
@@ -31,21 +30,24 @@ def judge_course(failure: Failure | None) -> list[Finding]:
 def judge_measures(
     measures: Mapping[str, float],
     limits: Mapping[str, float],
+    caution_limits: Mapping[str, float],
     origins: Mapping[str, Origin],
 ) -> list[Finding]:
-    reasons = []
+    findings = []
     for name, value in measures.items():
-        if value <= limits[name]:
-            continue
         measure = MEASURES[name]
-        text = (
-            f"Its {measure.label} is {measure.show(value)}, over the limit of "
-            f"{measure.show(limits[name])}."
-        )
-        if name in origins:
-            text += f" It is worst {describe_origin(origins[name])}."
-        reasons.append(Finding(name, Level.ERROR, text, measure.remedy))
-    return reasons
+        for level, bounds in ((Level.ERROR, limits), (Level.WARN, caution_limits)):
+            if name not in bounds or not measure.is_beyond(value, bounds[name]):
+                continue
+            side = "under" if measure.is_more_better else "over"
+            kind = "the limit of" if level is Level.ERROR else "the advised"
+            bound = f"{side} {kind} {measure.show(bounds[name])}"
+            text = f"Its {measure.label} is {measure.show(value)}, {bound}."
+            if name in origins:
+                text += f" It is worst {describe_origin(origins[name])}."
+            findings.append(Finding(name, level, text, measure.remedy))
+            break
+    return findings
 
 
 def describe_origin(origin: Origin) -> str:
@@ -53,24 +55,45 @@ def describe_origin(origin: Origin) -> str:
     return f"in {origin.joint} {moment}" if origin.joint else moment
 
 
+def survives(name: str, margin: Margin, level: float) -> bool:
+    return AXES[name].severity(margin.survived) >= AXES[name].severity(level)
+
+
 def is_short(name: str, margin: Margin) -> bool:
-    """Whether the level that a go needs is not survived."""
-    return AXES[name].severity(margin.survived) < AXES[name].severity(margin.required)
+    """Whether the margin is a reason against a go.
+
+    At a real level only harm counts. A user who requires more wants it walked.
+    """
+    severity = AXES[name].severity
+    is_strict = severity(margin.required) > severity(margin.real)
+    counts = margin.is_harmful or is_strict
+    return counts and not survives(name, margin, margin.required)
+
+
+def real_level(name: str, margin: Margin) -> str:
+    """Such as "1 m/s, assumed"."""
+    level = AXES[name].show(margin.real)
+    return f"{level}, assumed" if margin.is_assumed else level
 
 
 def judge_margins(margins: Mapping[str, Margin]) -> list[Finding]:
-    """A required level that is failed is a reason, and a real one is a caution."""
     findings = []
     for name, margin in _expected(margins).items():
         axis = AXES[name]
+        level = Level.WARN
+        real = f"{axis.show(margin.real)} ({margin.real_ground})"
         if is_short(name, margin):
-            needed = f"a go needs {axis.show(margin.required)} survived"
-            text = f"{_failing(name, margin)}; {needed}."
-            findings.append(Finding(name, Level.ERROR, text, axis.remedy))
-        elif axis.severity(margin.survived) < axis.severity(margin.real):
-            expected = f"expect {axis.show(margin.real)} ({margin.real_ground})"
-            text = f"{_failing(name, margin)}; {expected}."
-            findings.append(Finding(name, Level.WARN, text, axis.remedy))
+            level = Level.ERROR
+            is_real = margin.required == margin.real
+            need = f"a go needs {real if is_real else axis.show(margin.required)}"
+        elif not survives(name, margin, margin.real):
+            need = f"expect {real}"
+        elif margin.reserve and not survives(name, margin, margin.reserve):
+            need = f"that leaves little reserve beyond {real}"
+        else:
+            continue
+        text = f"{_failing(name, margin)}; {need}."
+        findings.append(Finding(name, level, text, axis.remedy))
     return findings
 
 
@@ -78,12 +101,14 @@ def judge_combinations(mixes: Sequence[Combination], required: float) -> list[Fi
     failed = [mix for mix in mixes if mix.failure]
     if not failed:
         return []
+    harmful = [mix for mix in failed if mix.is_harmful]
+    example = (harmful or failed)[0]
     text = (
         f"It fails {len(failed)} of {len(mixes)} mixes of everyday conditions. For "
-        f"example, with {failed[0].conditions}, the robot {failed[0].failure}."
+        f"example, with {example.conditions}, the robot {example.failure}."
     )
     remedy = "train with wider randomisation, starting with the smallest margins"
-    is_too_many = len(mixes) - len(failed) < required * len(mixes)
+    is_too_many = len(mixes) - len(harmful) < required * len(mixes)
     level = Level.ERROR if is_too_many else Level.WARN
     return [Finding("combinations", level, text, remedy)]
 
@@ -140,8 +165,10 @@ def weakest(margins: Mapping[str, Margin]) -> str | None:
 def first_to_fail(margins: Mapping[str, Margin]) -> str:
     name = weakest(margins)
     if name is not None:
-        real = AXES[name].show(margins[name].real)
-        return f"{_failing(name, margins[name])}; real robots meet {real}."
+        margin = margins[name]
+        meet = "are assumed to meet" if margin.is_assumed else "meet"
+        real = AXES[name].show(margin.real)
+        return f"{_failing(name, margin)}; real robots {meet} {real}."
     if margins and all(margin.failed is None for margin in margins.values()):
         return "Nothing that was swept made it fail."
     return ""

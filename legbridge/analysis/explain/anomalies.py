@@ -17,7 +17,7 @@ _HEAD_START = {
     "delay": 0.3,
     "stall": 0.3,
 }
-_CAUSES = ("data", "push", "policy", *_HEAD_START)
+_CAUSES = ("data", "push", "policy", "load", *_HEAD_START)
 
 
 class Anomaly(NamedTuple):
@@ -37,15 +37,16 @@ class Anomaly(NamedTuple):
 def ranked(anomalies: Iterable[Anomaly], fault_time: float | None) -> list[Anomaly]:
     """Causes come before effects, and each earlier one before the later ones.
 
-    If the run went wrong, what led up to that comes before all else.
+    If the run went wrong, what led up to that comes before all else. A load that was
+    there all along comes after what happened just then.
     """
 
-    def rank(anomaly: Anomaly) -> tuple[bool, bool, float]:
+    def rank(anomaly: Anomaly) -> tuple[bool, bool, bool, float]:
         is_unrelated = fault_time is not None and not (
             anomaly.start <= fault_time + 0.1 and anomaly.end >= fault_time - _AFTERMATH
         )
         start = anomaly.start - _HEAD_START.get(anomaly.kind, 0.0)
-        return not anomaly.is_cause, is_unrelated, start
+        return not anomaly.is_cause, is_unrelated, anomaly.kind == "load", start
 
     return sorted(anomalies, key=rank)
 

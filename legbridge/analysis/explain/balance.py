@@ -7,19 +7,18 @@ places. A wrong sensor or a weak motor breaks these laws, each in its own way.
 
 from __future__ import annotations
 
-import functools
 from functools import cached_property
 from typing import Iterator, NamedTuple
 
-import mujoco
 import numpy as np
 from scipy.ndimage import uniform_filter1d
 
 from legbridge.analysis.explain.overview import Overview
-from legbridge.robot import GRAVITY, Robot
+from legbridge.analysis.identification import dynamics
+from legbridge.analysis.identification.dynamics import Dynamics, RigidBodies
+from legbridge.robot import GRAVITY
 from legbridge.robot.kinematics import ground_forces
 from legbridge.rotations import rotation_matrix
-from legbridge.sim.robot_model import build_spec
 
 # What each law is usually off by on a healthy robot, which weighs them alike.
 _FORCE_ERROR = 0.06  # of the weight
@@ -27,7 +26,6 @@ _MOMENT_ERROR = 0.025  # of the weight times the leg's length
 _SLIP_ERROR = 0.04  # m/s, on a Go2
 _HEIGHT_ERROR = 0.03  # of the leg's length
 _SMOOTHING = 5  # rows
-_FRICTION_SPEED = 0.3  # rad/s, at which dry friction has nearly its full size
 _NUDGE = 0.02  # rad
 
 FORCE = slice(0, 3)
@@ -37,6 +35,16 @@ HEIGHT = 9
 LAWS = 10
 WRENCH = slice(0, 6)
 STANCE = slice(6, 10)
+
+
+class HealthyRobot(NamedTuple):
+    """The twin from which a single joint's fault departs."""
+
+    bodies: RigidBodies
+    values: np.ndarray
+    """As `dynamics` orders them."""
+    reported_share: float
+    """The torque that a motor reports, over the one that it is asked for."""
 
 
 class Effects(NamedTuple):
@@ -53,22 +61,24 @@ class Effects(NamedTuple):
 class Balance:
     """The laws over a short stretch, in units of their usual errors."""
 
-    def __init__(self, run: Overview) -> None:
+    def __init__(self, run: Overview, healthy: HealthyRobot) -> None:
         self._run = run
         robot = run.robot
         self._weight = robot.mass * GRAVITY
-        self._time = run.time
         self._q = run.q.astype(float)
         self._rotation = rotation_matrix(run.quaternion.astype(float))
         self._legs = robot.kinematics.legs(self._q)
-        self._tau = np.zeros_like(self._q)
+        self._laws = Dynamics(healthy.bodies, run)
+        self._trunk_terms = self._laws.trunk_terms()
+        strength = 1 / healthy.values[dynamics.MODEL]
+        self._values = strength * healthy.values
+        self._given = self._tau = np.zeros_like(self._q)
+        if run.tau is not None:
+            self._given = strength * run.tau / healthy.reported_share
+            self._tau = self._given - self._laws.own_torques(self._values)
+        self._forces = ground_forces(self._legs.jacobians, self._tau)
         depth = -self._legs.feet[..., 2]
         support = depth - np.median(depth, axis=0)
-        self._needed = np.zeros((len(run), 18))
-        if run.tau is not None:
-            self._needed = self._needed_forces()
-            self._tau = run.tau - self._joint_losses() - self._needed[:, 6:]
-        self._forces = ground_forces(self._legs.jacobians, self._tau)
         if run.tau is not None:
             support = self._forces[..., 2]
         pairs = np.sort(np.argsort(-support, axis=1)[:, :2], axis=1)
@@ -78,37 +88,12 @@ class Balance:
         is_same = (pairs[1:] == pairs[:-1]).all(axis=1)
         self._pair[~(np.append(False, is_same) & np.append(is_same, False))] = 0
 
-    def _needed_forces(self) -> np.ndarray:
-        run = self._run
-        speeds = np.hstack([np.zeros_like(run.gyro), run.gyro, run.dq])
-        accelerations = self._rate(speeds)
-        imu = run.robot.imu_position
-        accelerations[:, :3] = (
-            run.accel
-            - np.cross(accelerations[:, 3:6], imu)
-            - np.cross(run.gyro, np.cross(run.gyro, imu))
-        )
-        return needed_forces(run.robot, self._q, speeds, accelerations)
-
-    def _joint_losses(self) -> np.ndarray:
-        robot = self._run.robot
-        dq = self._run.dq
-        return (
-            robot.armature * self._rate(dq)
-            + robot.viscous_friction * dq
-            + robot.dry_friction * np.tanh(dq / _FRICTION_SPEED)
-        )
-
-    def _rate(self, values: np.ndarray) -> np.ndarray:
-        periods = np.gradient(self._time).clip(1e-3)
-        return (np.gradient(values, axis=0).T / periods).T
-
     @cached_property
     def imbalance(self) -> np.ndarray:
         """Shape (rows, LAWS)."""
-        legs = self._by_leg(self._legs.feet, self._forces).sum(axis=1)
-        needed = self._wrench(self._needed[:, :3], self._needed[:, 3:6])
-        return self._smoothed(legs - needed)
+        wrench = self._laws.wrench_of(self._given) - self._trunk_terms @ self._values
+        stance = self._stance(self._legs.feet).sum(axis=1)
+        return self._smoothed(self._wrench(*np.hsplit(wrench, 2)) + stance)
 
     def _inertial_force(self) -> np.ndarray:
         return self._run.robot.mass * self._run.accel
@@ -117,15 +102,14 @@ class Balance:
         legs = self._legs
         nominal = self._by_leg(legs.feet, self._forces)
         encoders = np.empty((4, 3, len(self._q), LAWS))
-        motors = np.empty_like(encoders)
-        reported = self._tau if self._run.tau is None else self._run.tau
         # Each leg has its own share, so one step serves the same joint of all four.
         for part, is_part in enumerate(np.tile(np.eye(3), 4)):
             moved = self._run.robot.kinematics.legs(self._q - _NUDGE * is_part)
             forces = ground_forces(moved.jacobians, self._tau)
             change = (nominal - self._by_leg(moved.feet, forces)) / _NUDGE
             encoders[:, part] = change.swapaxes(0, 1)
-            motors[:, part] = self._torque_effect(reported * is_part).swapaxes(0, 1)
+        wrenches = (self._laws.wrench_of(self._given * one) for one in np.eye(12))
+        motors = np.array([self._wrench(*np.hsplit(one, 2)) for one in wrenches])
         imu = np.array([self._imu_effect(axis) for axis in np.eye(3)[:2]])
         each = (one.reshape(-1, len(self._q), LAWS) for one in (encoders, motors, imu))
         return Effects(*map(self._smoothed, each))
@@ -137,39 +121,32 @@ class Balance:
 
     @cached_property
     def unknowns(self) -> np.ndarray:
-        """The effects of what differs among healthy runs: the load and the ground."""
-        force = self._inertial_force()
-        spin_up = self._rate(self._run.gyro)
-        effects = [self._wrench(force=force)]
-        for axis in np.eye(3):
-            effects.append(self._wrench(moment=np.cross(axis, force)))
-            effects.append(self._wrench(moment=axis * spin_up))
-        apart = np.einsum("nl,nij,nlj->ni", self._pair, self._rotation, self._legs.feet)
-        for level in apart.T[:2]:
-            effects.append(np.outer(level, np.eye(LAWS)[HEIGHT]))
-        return self._smoothed(np.array([*effects, *self._leg_unknowns()]))
+        """The effects of what may differ from the twin in a healthy robot."""
+        wrenches = (self._wrench(*np.hsplit(one, 2)) for one in self._body_unknowns())
+        return self._smoothed(np.array([*wrenches, *self._ground_unknowns()]))
 
-    def _leg_unknowns(self) -> Iterator[np.ndarray]:
-        """What all four legs share: inertia, friction, and feet that give and roll."""
-        legs = self._legs
-        dq = self._run.dq
-        acceleration = self._rate(self._rate(legs.feet))
+    def _body_unknowns(self) -> Iterator[np.ndarray]:
+        """The twin's own values, but alike on all legs. A fault has biased them."""
+        terms = np.moveaxis(self._trunk_terms, 2, 0)
+        yield from (terms[dynamics.MODEL], *terms[dynamics.PAYLOAD :])
+        yield from terms[dynamics.JOINT_VALUES].reshape(3, 12, -1, 6).sum(axis=1)
+        spin_up = self._laws.spin_up
         for axis in np.eye(3):
-            forces = axis * acceleration
-            yield self._wrench(forces, np.cross(legs.feet, forces)).sum(axis=1)
-        for loss in (dq, np.tanh(dq / _FRICTION_SPEED)):
-            yield self._torque_effect(loss).sum(axis=1)
+            yield np.hstack([np.zeros_like(spin_up), axis * spin_up])
+
+    def _ground_unknowns(self) -> Iterator[np.ndarray]:
+        """A slope, and feet that give and roll."""
+        legs = self._legs
+        apart = np.einsum("nl,nij,nlj->ni", self._pair, self._rotation, legs.feet)
+        for level in apart.T[:2]:
+            yield np.outer(level, np.eye(LAWS)[HEIGHT])
         yield self._stance(self._forces * [0, 0, 1]).sum(axis=1)
-        spin = (legs.axes @ dq.reshape(-1, 4, 3, 1))[..., 0]
-        rolling = np.zeros((len(dq), LAWS))
+        spin = (legs.axes @ self._run.dq.reshape(-1, 4, 3, 1))[..., 0]
+        rolling = np.zeros((len(spin), LAWS))
         rolling[:, SLIP] = np.einsum(
             "nl,nli->ni", self._pair, np.cross(spin, [0, 0, 1])
         )
         yield rolling
-
-    def _torque_effect(self, torques: np.ndarray) -> np.ndarray:
-        forces = ground_forces(self._legs.jacobians, torques)
-        return self._wrench(forces, np.cross(self._legs.feet, forces))
 
     def ground_tilt(self) -> np.ndarray:
         """The IMU's turn about x and y that would make the ground level, rad."""
@@ -193,7 +170,7 @@ class Balance:
     def _stance(self, feet: np.ndarray) -> np.ndarray:
         robot = self._run.robot
         in_world = feet @ self._rotation.swapaxes(1, 2)
-        slip = self._rate(in_world) @ self._rotation
+        slip = self._laws.rate(in_world) @ self._rotation
         result = np.zeros((*feet.shape[:-1], LAWS))
         result[..., SLIP] = slip / (_SLIP_ERROR * robot.scale.speed)
         result[..., HEIGHT] = in_world[..., 2] / (_HEIGHT_ERROR * robot.leg_length)
@@ -202,36 +179,3 @@ class Balance:
     @staticmethod
     def _smoothed(values: np.ndarray) -> np.ndarray:
         return uniform_filter1d(values, _SMOOTHING, axis=-2, mode="nearest")
-
-
-@functools.lru_cache(maxsize=1)
-def _weightless(robot: Robot) -> mujoco.MjModel:
-    model = build_spec(robot).compile()
-    model.opt.gravity[:] = 0
-    return model
-
-
-def needed_forces(
-    robot: Robot, q: np.ndarray, speeds: np.ndarray, accelerations: np.ndarray
-) -> np.ndarray:
-    """Per row: the force and the moment at the base origin, and twelve torques.
-
-    `speeds` and `accelerations` have those 18 columns too, along the base's axes. The
-    base's acceleration is its specific force, which stands in for gravity. The motors'
-    own inertia and friction are left out.
-    """
-    model = _weightless(robot)
-    data = mujoco.MjData(model)
-    angles = data.qpos[7:]
-    qvel = data.qvel
-    qacc = data.qacc
-    forces = np.empty((len(q), model.nv))
-    for row, result in enumerate(forces):
-        angles[:] = q[row]
-        qvel[:] = speeds[row]
-        qacc[:] = accelerations[row]
-        mujoco.mj_kinematics(model, data)
-        mujoco.mj_comPos(model, data)
-        mujoco.mj_comVel(model, data)
-        mujoco.mj_rne(model, data, True, result)
-    return forces

@@ -12,7 +12,13 @@ import numpy as np
 from scipy.ndimage import binary_dilation
 
 from legbridge.analysis.explain.anomalies import Anomaly, stretches
-from legbridge.analysis.explain.balance import LAWS, STANCE, WRENCH, Balance
+from legbridge.analysis.explain.balance import (
+    LAWS,
+    STANCE,
+    WRENCH,
+    Balance,
+    HealthyRobot,
+)
 from legbridge.analysis.explain.overview import Overview
 
 _WINDOW = 3.0  # s
@@ -39,6 +45,7 @@ _AT_STOP = 0.025  # rad
 _RESTING = 0.5  # rad/s
 _DWELLING = 0.1
 _LARGEST_OFFSET = 0.7  # rad
+_SIZE_ERROR = 0.4  # share of a large offset, whose effect is not linear
 _ONSET_STEP = 3  # rows
 
 _ENCODERS = slice(0, 12)
@@ -95,16 +102,18 @@ def _basis(rows: np.ndarray) -> np.ndarray:
     return directions[strengths > 1e-6]
 
 
-def find_body_faults(run: Overview, is_on_feet: np.ndarray) -> Iterator[Anomaly]:
+def find_body_faults(
+    run: Overview, healthy: HealthyRobot, is_on_feet: np.ndarray
+) -> Iterator[Anomaly]:
     is_usable = is_on_feet & (run.silence < _LONGEST_SILENCE)
     # While the bridge is idle, the robot may walk under another controller.
     is_usable &= run.is_in_mode("walking", "stopping", "idle")
     is_usable &= np.diff(run.time, prepend=-np.inf) > 0
-    fits = [_fit(window) for window in _windows(run, is_usable)]
+    fits = [_fit(window, healthy) for window in _windows(run, is_usable)]
     is_suspect = np.array([fit.shares.max() >= _LEAST_SHARE for fit in fits])
     starts = np.array([fit.start for fit in fits])
     for episode in stretches(is_suspect, starts, gap=4 * _WINDOW):
-        anomaly = _judge(run, is_usable, fits[episode])
+        anomaly = _judge(run, healthy, is_usable, fits[episode])
         if anomaly:
             yield anomaly
 
@@ -130,16 +139,17 @@ def _suspects(balance: Balance, tilt: np.ndarray) -> np.ndarray:
     return np.concatenate([effects.encoders, effects.motors, imu[None]])
 
 
-def _fit(window: Overview) -> _Fit:
-    balance = Balance(window)
+def _fit(window: Overview, healthy: HealthyRobot) -> _Fit:
+    balance = Balance(window, healthy)
     tilt = balance.ground_tilt()
     effects = _suspects(balance, tilt)
     sizes, shares = _Problem(balance).fit(effects)
     for joint, offset, at_stop in _possible_stops(window):
         (size,), (share,) = _Problem(balance, at_stop).fit(effects[joint, None])
-        if share > shares[joint] and abs(size - offset) < 0.3 * abs(offset):
+        is_as_good = share > _CLOSE_SECOND * shares[joint]
+        if is_as_good and abs(size - offset) < _SIZE_ERROR * abs(offset):
             sizes[joint] = offset
-            shares[joint] = share
+            shares[joint] = max(share, shares[joint])
     second, best = np.argsort(shares)[-2:]
     if best < _MOTORS.start and shares[best] > max(
         _FAINT_SHARE, _LEAD * shares[second]
@@ -182,14 +192,16 @@ def _possible_stops(window: Overview) -> Iterator[tuple[int, float, np.ndarray]]
             )
 
 
-def _judge(run: Overview, is_usable: np.ndarray, fits: list[_Fit]) -> Anomaly | None:
+def _judge(
+    run: Overview, healthy: HealthyRobot, is_usable: np.ndarray, fits: list[_Fit]
+) -> Anomaly | None:
     totals = np.sum([fit.shares for fit in fits], axis=0)
     second, suspect = np.argsort(totals)[-2:].tolist()
     found = [fit for fit in fits if fit.shares[suspect] >= _LEAST_SHARE]
     if not found:
         return None
     best = max(fit.shares[suspect] for fit in found)
-    is_confirmed = found[-1].end - found[0].start > _WINDOW + 0.5
+    is_confirmed = found[-1].end - found[0].start > _WINDOW + 0.9 * _HOP
     if not is_confirmed and best < _LEAST_SHARE_ALONE:
         return None
     # A window in which the fault begins makes it look smaller.
@@ -198,7 +210,7 @@ def _judge(run: Overview, is_usable: np.ndarray, fits: list[_Fit]) -> Anomaly | 
     tilts = np.array([fit.tilt for fit in clear])
     tilt = np.median(tilts, axis=0)
     is_near = (run.time >= found[0].start - _WINDOW) & (run.time <= found[0].end)
-    start = _onset(run.take(is_usable & is_near), suspect, tilt)
+    start = _onset(run.take(is_usable & is_near), healthy, suspect, tilt)
     end = found[-1].end
     if suspect == _IMU:
         # A slope stays where it is while the robot turns.
@@ -221,9 +233,11 @@ def _kind_and_joint(suspect: int) -> tuple[str, int]:
     return "encoder" if suspect < _MOTORS.start else "motor", suspect % 12
 
 
-def _onset(window: Overview, suspect: int, tilt: np.ndarray) -> float:
+def _onset(
+    window: Overview, healthy: HealthyRobot, suspect: int, tilt: np.ndarray
+) -> float:
     """The moment from which the suspect explains the most."""
-    balance = Balance(window)
+    balance = Balance(window, healthy)
     problem = _Problem(balance)
     effect = _suspects(balance, tilt)[suspect]
     rows = np.arange(len(window))

@@ -16,6 +16,9 @@ from legbridge.analysis.explain.motion_faults import find_motion_faults
 from legbridge.analysis.explain.overview import Overview, OverviewBuilder
 from legbridge.analysis.explain.policy_replay import PolicyReplayer, PolicyRun
 from legbridge.analysis.explain.timing_faults import find_timing_faults
+from legbridge.analysis.explain.weighing import weigh
+from legbridge.analysis.identification.excerpt import Excerpt, excerpt_of
+from legbridge.analysis.identification.selection import Selection
 from legbridge.analysis.logs import read
 from legbridge.analysis.logs.replay import Replay, Replayer
 from legbridge.analysis.logs.rows import Rows
@@ -38,7 +41,7 @@ class Explanation:
     anomalies: list[Anomaly]
     """The likeliest cause comes first."""
     fault_time: float | None
-    """When damping last latched, or else when the robot was last caught or fell."""
+    """When damping first latched, or else when the robot was first caught or fell."""
     replay: Replay
     truth: ReferenceMotion | None
     no_truth: str
@@ -57,6 +60,7 @@ def explain(
     """`progress` is told the recording's time as it is read."""
     contradictions: list[str] = []
     overview = OverviewBuilder()
+    selection = Selection()
     replayer = None
     policy_replayer = None
     for part in read.read(path, options, on_contradiction=contradictions.append):
@@ -65,12 +69,14 @@ def explain(
             policy_replayer = PolicyReplayer(policy, part) if policy else None
         estimates = replayer.add(part)
         overview.add(part, estimates)
+        selection.add(part)
         if policy_replayer:
             policy_replayer.add(part, estimates)
         progress(part.time[-1])
     assert replayer is not None
     run = overview.finish()
-    anomalies = _anomalies(run, contradictions)
+    anomalies = _anomalies(run, excerpt_of(selection, path), contradictions)
+    del selection
     fault_time = _fault_time(run)
     replay = replayer.finish()
     del replayer
@@ -90,7 +96,9 @@ def explain(
     return result
 
 
-def _anomalies(run: Overview, contradictions: list[str]) -> list[Anomaly]:
+def _anomalies(
+    run: Overview, excerpt: Excerpt | None, contradictions: list[str]
+) -> list[Anomaly]:
     start, end = run.time[[0, -1]]
     anomalies = [
         Anomaly("data", start, end, f"The recording contradicts itself: {problem}.")
@@ -103,12 +111,14 @@ def _anomalies(run: Overview, contradictions: list[str]) -> list[Anomaly]:
     anomalies += find_timing_faults(run)
     jumps = list(jump_anomalies(run.jumps, run.robot.joint_names, end))
     anomalies += jumps
+    healthy, overload = weigh(run, None if contradictions else excerpt)
+    anomalies += overload
     anomalies += [
         fault
-        for fault in find_body_faults(run, is_on_feet)
+        for fault in find_body_faults(run, healthy, is_on_feet)
         if not any(_follows(jump, fault) for jump in jumps)
     ]
-    anomalies += find_motion_faults(run, is_on_feet)
+    anomalies += find_motion_faults(run, is_on_feet, bool(overload))
     return anomalies
 
 
@@ -129,10 +139,10 @@ def _fault_time(run: Overview) -> float | None:
         return run.fault.time
     catches = [event.time for event in run.events if event.name == "fallback"]
     if catches:
-        return catches[-1]
+        return catches[0]
     is_fallen = run.tilt > run.robot.limits.fallen_tilt
     falls = np.flatnonzero(is_fallen[1:] & ~is_fallen[:-1])
-    return float(run.time[falls[-1]]) if len(falls) else None
+    return float(run.time[falls[0]]) if len(falls) else None
 
 
 def _add_policy(result: Explanation, policy_run: PolicyRun) -> None:

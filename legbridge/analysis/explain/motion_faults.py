@@ -13,13 +13,14 @@ from legbridge.analysis.explain.overview import Overview
 _PUSH_ROWS = 10  # 0.2 s
 _LEAST_PUSH = 0.4  # m/s on a Go2, of a change of velocity that no command asks for
 _FASTEST_CHANGE = 0.55  # m/s within those rows, that an unknown command may explain
+_HARDEST_STAGGER = 1.5  # m/s on a Go2; one that merely falls over gains no more
 _SAME_PUSH = 1.5  # s
 _JOINT_ROWS = 50  # 1 s
 _ASKED_MOTION = 0.08  # rad, the standard deviation of a target that clearly moves
 # Of the target's motion, and of the same joint's in every other leg. Healthy gaits
 # that limp a little go down to a quarter.
 _STUCK = 0.12
-_LOCKED_SPEED = 0.08  # rad/s
+_LOCKED_STEP = 0.0016  # rad a row
 _LOCKED_TRAVEL = 0.003  # rad
 _LOCKED_TIME = 0.4  # s
 _STRIDING = 1.0  # rad/s RMS of all joints
@@ -30,8 +31,10 @@ _SATURATED_TIME = 0.2  # s
 _SAME_TROUBLE = 5.0  # s
 
 
-def find_motion_faults(run: Overview, is_on_feet: np.ndarray) -> Iterator[Anomaly]:
-    yield from _pushes(run, is_on_feet)
+def find_motion_faults(
+    run: Overview, is_on_feet: np.ndarray, is_overloaded: bool = False
+) -> Iterator[Anomaly]:
+    yield from _pushes(run, is_on_feet, is_overloaded)
     for joint in range(12):
         yield from list(_locked(run, joint)) or _stuck(run, joint, is_on_feet)
         yield from _short_of_torque(run, joint)
@@ -54,7 +57,9 @@ def _unasked_change(run: Overview) -> np.ndarray:
     return change - np.where(np.isnan(explained), possible, explained)
 
 
-def _pushes(run: Overview, is_on_feet: np.ndarray) -> Iterator[Anomaly]:
+def _pushes(
+    run: Overview, is_on_feet: np.ndarray, is_overloaded: bool
+) -> Iterator[Anomaly]:
     change = _unasked_change(run)
     size = np.linalg.norm(change, axis=1)
     is_pushed = is_on_feet & (size > _LEAST_PUSH * run.robot.scale.speed)
@@ -67,12 +72,13 @@ def _pushes(run: Overview, is_on_feet: np.ndarray) -> Iterator[Anomaly]:
         direction = "to the left" if y > 0 else "to the right"
         if abs(x) > abs(y):
             direction = "forwards" if x > 0 else "backwards"
-        text = (
-            f"A push, or a collision or a slip: the robot gains {size[peak]:.1f} m/s "
-            f"{direction} that no command asks for."
-        )
+        kind, title = "push", "A push, or a collision or a slip"
+        if is_overloaded and size[peak] < _HARDEST_STAGGER * run.robot.scale.speed:
+            kind, title = "stagger", "A stagger under that load, or a push"
+        gain = f"{size[peak]:.1f} m/s {direction}"
+        text = f"{title}: the robot gains {gain} that no command asks for."
         start = run.time[min(rows.start + _PUSH_ROWS - 3, len(run) - 1)]
-        yield Anomaly("push", start, max(start, run.time[rows][-1]), text)
+        yield Anomaly(kind, start, max(start, run.time[rows][-1]), text)
 
 
 def _mean(values: np.ndarray) -> np.ndarray:
@@ -101,7 +107,9 @@ def _locked(run: Overview, joint: int) -> Iterator[Anomaly]:
     if run.q_target is None:
         return
     is_driven = np.isfinite(run.q_target[:, joint]) & run.is_in_mode("walking")
-    for rows in stretches(np.abs(run.dq[:, joint]) < _LOCKED_SPEED, run.time):
+    # Vibration makes the measured speed too noisy for this.
+    is_slow = np.abs(np.gradient(run.q[:, joint])) < _LOCKED_STEP
+    for rows in stretches(is_slow, run.time):
         start, end = run.time[rows][[0, -1]]
         if end - start < _LOCKED_TIME or not is_driven[rows.start]:
             continue

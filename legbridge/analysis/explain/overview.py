@@ -8,6 +8,7 @@ from typing import Sequence
 import numpy as np
 
 from legbridge.analysis.explain.jumps import Jump, JumpFinder
+from legbridge.analysis.identification.commands import Commands
 from legbridge.analysis.logs.rows import Accumulator, Rows
 from legbridge.analysis.logs.samples import RecordedEvent, Samples
 from legbridge.robot import Robot
@@ -16,7 +17,7 @@ from legbridge.state import Estimate
 
 _RATE = 50.0  # Hz
 _LONGEST_STEP = 0.1  # s between policy steps
-_RESPONSE_TIMES = np.arange(0, 0.125, 0.005)  # s
+_CLEAR_RESPONSE = 0.5  # of the misfit with no delay
 _AVERAGED = ("q", "dq", "tau", "gyro", "accel")
 
 
@@ -59,10 +60,10 @@ class Overview(Rows):
 
     @property
     def fault(self) -> RecordedEvent | None:
-        """The last fault that latched damping, or else the operator's last stop."""
+        """The first fault that latched damping, or else the operator's first stop."""
         latched = [event for event in self.events if event.is_fault]
         faults = [event for event in latched if event.name != "stop"] or latched
-        return faults[-1] if faults else None
+        return faults[0] if faults else None
 
     def is_in_mode(self, *modes: str) -> np.ndarray:
         """Per row. It is true throughout if the recording does not tell the mode."""
@@ -121,9 +122,13 @@ class OverviewBuilder:
         if part.q_target is not None:
             is_stiff = True if part.kp is None else part.kp[middles] > 0
             fields["q_target"] = np.where(is_stiff, part.q_target[middles], np.nan)
-        if not any(one is None for one in (part.q_target, part.kp, part.kd)):
-            fields["law_torque"] = mean(_law_torque(part))
-            fields["response_time"] = np.full(len(starts), _response_time(part))
+        if part.q_target is not None and part.kp is not None and part.kd is not None:
+            commands = Commands(part)
+            is_driven = np.isfinite(part.q_target)
+            fields["law_torque"] = mean(np.where(is_driven, commands.torque(), np.nan))
+            fields["response_time"] = np.full(
+                len(starts), _response_time(commands, part)
+            )
         if part.arrival is not None:
             fields["lateness"] = np.minimum.reduceat(part.arrival - part.time, starts)
         if part.command_age is not None:
@@ -164,25 +169,9 @@ def _command(part: Samples, rows: np.ndarray) -> np.ndarray:
     return np.where(is_near[:, None], steps.command[following], asked)
 
 
-def _law_torque(part: Samples, rows: np.ndarray | slice = slice(None)) -> np.ndarray:
-    """The torque at each state, under the commands that were in force at `rows`."""
-    assert part.kp is not None and part.kd is not None and part.q_target is not None
-    assert part.dq is not None
-    speed = 0.0 if part.dq_target is None else part.dq_target[rows]
-    torque = part.kp[rows] * (part.q_target[rows] - part.q)
-    torque += part.kd[rows] * (speed - part.dq)
-    if part.tau_target is not None:
-        torque += part.tau_target[rows]
-    return torque.clip(-part.robot.torque_limit, part.robot.torque_limit)
-
-
-def _response_time(part: Samples) -> float:
+def _response_time(commands: Commands, part: Samples) -> float:
     """The delay of the commands that explains the torques, if one clearly does."""
-    if part.tau is None:
+    if part.tau is None or len(part) < 2:
         return np.nan
-    misfits = []
-    for delay in _RESPONSE_TIMES:
-        rows = np.searchsorted(part.time, part.time - delay - 1e-6)
-        misfits.append(np.nan_to_num(np.abs(_law_torque(part, rows) - part.tau)).mean())
-    is_clear = min(misfits) < 0.5 * misfits[0]
-    return _RESPONSE_TIMES[np.argmin(misfits)] if is_clear else np.nan
+    response = commands.response(part.tau)
+    return response.lag if response.misfit < _CLEAR_RESPONSE else np.nan

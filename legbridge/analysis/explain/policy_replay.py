@@ -17,6 +17,7 @@ from legbridge.errors import InputError
 from legbridge.policy.bundle import Policy
 from legbridge.policy.contract import Contract
 from legbridge.policy.network import ActionDecoder
+from legbridge.robot import Robot
 from legbridge.rotations import tilt
 from legbridge.state import Estimate, RobotState
 
@@ -76,7 +77,9 @@ class PolicyReplayer:
             for name, entry in record.policies.items()
             if entry.get("contract") != {}  # a controller has none
         }
-        contracts = {name: _contract(one, first) for name, one in entries.items()}
+        contracts = {
+            name: _contract(one, first, policy) for name, one in entries.items()
+        }
         self._decoders = {name: ActionDecoder(one) for name, one in contracts.items()}
         self._decoder = ActionDecoder(policy.contract)
         own = [name for name in entries if entries[name].get("sha256") == policy.sha256]
@@ -97,6 +100,7 @@ class PolicyReplayer:
         self._differences: list[Differences] = []
         self._recent: PolicySteps | None = None
         self._at_fault: PolicySteps | None = None
+        self._was_stop = False
 
     def add(self, part: Samples, estimates: Sequence[Estimate]) -> None:
         if part.steps is not None:
@@ -108,7 +112,10 @@ class PolicyReplayer:
         if steps:
             self._keep(steps)
         for event in part.events:
-            if event.is_fault and self._recent:
+            # As in the explanation, the first fault counts, or else the first stop.
+            is_first = not self._at_fault or (self._was_stop and event.name != "stop")
+            if event.is_fault and self._recent and is_first:
+                self._was_stop = event.name == "stop"
                 self._at_fault = self._recent.between(event.time - FOCUS, event.time)
         if self._recent:
             self._recent = self._recent.between(self._recent.time[-1] - FOCUS, math.inf)
@@ -257,11 +264,16 @@ def _can_walk(part: Samples, state: RobotState) -> bool:
     return is_upright and depth > part.robot.limits.lying_depth
 
 
-def _contract(entry: dict, samples: Samples) -> Contract:
+def _contract(entry: dict, samples: Samples, policy: Policy) -> Contract:
+    """It names the joints as its bundle did, which the recorded robot need not."""
+    values = entry.get("contract", {})
     try:
-        robot = samples.robot.to_dict()
-        return Contract.from_dict({**entry.get("contract", {}), "robot": robot})
-    except InputError as error:
+        known = [one.joint_names for one in (policy.robot, Robot.load(), samples.robot)]
+        fitting = [names for names in known if set(names) == set(values["joints"])]
+        names = entry.get("joint_names") or [*fitting, known[-1]][0]
+        robot = dataclasses.replace(samples.robot, joint_names=tuple(names))
+        return Contract.from_dict({**values, "robot": robot})
+    except (InputError, KeyError, TypeError) as error:
         raise InputError(
             f"{samples.path}: the contract of its policy cannot be read ({error}); "
             "update legbridge, or leave out --policy"

@@ -1,185 +1,164 @@
-"""Fit the 37 values of a replay to the swinging legs, and find their covariance.
+"""Solve the equations of one or more recordings, and say how sure the answer is.
 
-A loaded leg says nothing about its joints, since an unknown ground force explains any
-torque. So all legs count when the robot hangs, and those in swing when it walks.
+This is Bayesian linear regression with outliers weighted down. A model's errors come
+back in every stride, so a longer recording does not average them away. Each channel
+therefore counts as a limited number of observations, however long it is.
 """
 
 from __future__ import annotations
 
-import functools
+from typing import NamedTuple, Sequence
 
-import mujoco
 import numpy as np
-from scipy.optimize import least_squares
+from scipy.linalg import block_diag, cholesky, solve_triangular
+from scipy.optimize import lsq_linear
 
-from legbridge.analysis.identification.excerpt import Excerpt
-from legbridge.analysis.identification.gains import LONGEST_DELAY
-from legbridge.analysis.identification.replay import CommandReplay
-from legbridge.analysis.identification.selection import MOVING
-from legbridge.parameters import declarations
-from legbridge.sim.joints import PER_JOINT, JointParameters
+from legbridge.analysis.identification import dynamics, equations
+from legbridge.analysis.identification.dynamics import RigidBodies
+from legbridge.analysis.identification.equations import Equations, Rows
+from legbridge.robot import Robot
+from legbridge.sim.joints import PER_JOINT
 
-_WINDOW_IN_AIR = 1.0  # s
-_WINDOW_IN_SWING = 0.16  # s
-_SHORTEST_SWING = 0.06  # s
-_AFTER_LIFT = 0.015  # s; waiting a little lets the other leg of a pair lift too
-_SETTLING = 0.1  # s in which an error of a long window's starting speed dies away
-_SCORED_PERIOD = 0.02  # s; closer samples add nothing to a motion this slow
-_MOST_WINDOWS = 80
-_OUTLIER = 2.0  # times the usual error, beyond which a window's weight falls
+_ROUNDS = 6
+_OUTLIER = 3.0  # usual errors, at which a row's weight has halved
+_NORMAL_MEDIAN = 0.6745  # of the size of a standard normal variable
+_ERROR_MEMORY = 0.05  # s, for which errors are alike
+_MOST_OBSERVATIONS = 40
 
-# The fit works in multiples of each value's typical size, and so do these.
-_PRIOR = 2.0  # wide enough to act only where the recording says nothing
-_STEP = 0.02  # coarse enough to step over the corners of dry friction
-_LEAST_ARMATURE = 0.04
-# The second round weighs the windows by what the first could not explain.
-_EVALUATIONS = (3, 10)
-# Legs on a carried base do not affect each other, so one replay gives a column of the
-# Jacobian for each leg. The delay is common to all four.
-_GROUPS = (
-    *np.arange(36).reshape(3, 4, 3).swapaxes(1, 2).reshape(9, 4),
-    np.full(4, 36),
-)
+# Assumed: how far a robot is from its model, as standard deviations.
+_STRENGTH_SPREAD = 0.7
+_PAYLOAD_SPREAD = 0.7  # of the robot's mass
+_SHIFT_SPREAD = np.array([0.08, 0.04, 0.03])  # m on a Go2
+# In typical sizes: for all legs alike, and from leg to leg. The motors are all alike,
+# but IIT's published dry friction differs by a factor of two between a Go2's calves.
+_COMMON_SPREAD = 0.7
+_LEG_SPREADS = (0.1, 0.2, 0.35)
+_LEAST_TYPICAL = np.array([0.003, 0.06, 0.18])  # on a Go2
+_LEAST_ARMATURE = 0.04  # of the typical one
+_LEAST_MODEL = 0.5  # which is twice the rated strength
 
 
-def find_windows(excerpt: Excerpt) -> np.ndarray:
-    """Rows at which some leg's free motion begins. Their motions do not overlap."""
-    count = _window_length(excerpt)
-    can_start = excerpt.can_start(count)
-    shortest = round(_SHORTEST_SWING / excerpt.period)
-    wait = round(_AFTER_LIFT / excerpt.period)
-    starts = []
-    row = 0
-    while row + wait < len(can_start):
-        stays_free = np.cumprod(excerpt.free_legs[row : row + wait + count], 0)
-        length = stays_free.sum(0).max() - wait
-        if can_start[row + wait] and length >= shortest:
-            starts.append(row + wait)
-            row += length
-        else:
-            row += 1
-    kept = np.linspace(0, len(starts) - 1, min(len(starts), _MOST_WINDOWS))
-    return np.array(starts, int)[kept.astype(int)]
+class Fit(NamedTuple):
+    values: np.ndarray
+    """As `dynamics` orders them."""
+    covariance: np.ndarray
+    shifts: np.ndarray
+    """Each recording's `equations.SHIFT`, and its standard deviation."""
+    errors: np.ndarray
+    """Per recording, the usual error of a free joint's torque, and that torque, N m."""
+    misfit: float
+    """The RMS error of the free joints' torques with no offsets taken off, N m."""
 
 
-class SwingErrors:
-    """Replayed less recorded angles, rad, shape (windows, samples, 12).
-
-    They are zero for a joint at rest and after its leg has touched something. The
-    `values` of a replay are twelve armatures, viscous and dry frictions, and the delay.
-    """
-
-    def __init__(
-        self, spec: mujoco.MjSpec, excerpt: Excerpt, starts: np.ndarray
-    ) -> None:
-        self.replay = CommandReplay(spec, excerpt, starts, _window_length(excerpt))
-        self._resolution = excerpt.robot.q_resolution.max()
-        stride = max(1, round(_SCORED_PERIOD / excerpt.period))
-        first = round(_SETTLING / excerpt.period) if excerpt.in_air else stride
-        self._scored = np.s_[:, first::stride]
-        angles = excerpt.signals.q[self.replay.rows]
-        self._recorded = angles[self._scored]
-        stays_free = np.cumprod(excerpt.free_legs[self.replay.rows], 1).repeat(3, 2)
-        # At rest, only noise would be fitted.
-        is_moving = np.ptp(self._recorded, axis=1, keepdims=True) > MOVING
-        self.mask = stays_free[self._scored] * is_moving
-        self.seconds = float(self.mask.sum() / 12 * stride * excerpt.period)
-        """Of free motion, per joint."""
-        self.motion = self._rms((self._recorded - angles[:, :1]) * self.mask)
-        """The RMS error of a model in which nothing moves, rad."""
-
-    def __call__(self, values: np.ndarray) -> np.ndarray:
-        replayed = self.replay.run(values[:-1].reshape(3, 12), values[-1])["q"]
-        return (replayed[self._scored] - self._recorded) * self.mask
-
-    def rms(self, values: np.ndarray) -> float:
-        return self._rms(self(values))
-
-    def centred(self, values: np.ndarray) -> np.ndarray:
-        """Less each joint's mean, which comes from a tilted stand or an offset."""
-        errors = self(values)
-        means = errors.sum((0, 1)) / np.maximum(self.mask.sum((0, 1)), 1)
-        return errors - self.mask * means
-
-    def spread(self, errors: np.ndarray) -> np.ndarray:
-        """What to divide `errors` by.
-
-        It is their usual size, or more in a window that a touch or a late command
-        has spoilt.
-        """
-        counts = self.mask.sum(1, keepdims=True)
-        sizes = np.sqrt(np.square(errors).sum(1, keepdims=True) / np.maximum(counts, 1))
-        usual = np.median(sizes[counts > 0]) + self._resolution
-        return np.maximum(sizes / _OUTLIER, usual)
-
-    def _rms(self, errors: np.ndarray) -> float:
-        return float(np.sqrt(np.square(errors).sum() / max(self.mask.sum(), 1)))
+def nominal_values(bodies: RigidBodies) -> np.ndarray:
+    values = np.zeros(dynamics.SIZE)
+    values[dynamics.MODEL] = 1
+    values[dynamics.JOINT_VALUES] = bodies.joint_values.ravel()
+    return values
 
 
-def _window_length(excerpt: Excerpt) -> int:
-    if excerpt.in_air:
-        return round(_WINDOW_IN_AIR / excerpt.period)
-    return round(_WINDOW_IN_SWING * excerpt.robot.scale.time / excerpt.period)
+def typical_joint_values(robot: Robot) -> np.ndarray:
+    """The robot's own 36 values, but never so small that a fit could not leave them."""
+    scale = robot.scale
+    least = _LEAST_TYPICAL * scale.torque * np.array([scale.time**2, scale.time, 1])
+    own = np.array([getattr(robot, name) for name in PER_JOINT])
+    return np.maximum(own, least[:, None]).ravel()
 
 
-def fit_values(
-    errors: SwingErrors, guess: np.ndarray, typical: np.ndarray, earliest: float
-) -> tuple[np.ndarray, np.ndarray]:
-    """The best values and their covariance. `earliest` is the least delay, s."""
-    declared = declarations(JointParameters)
-    highest = np.repeat([declared[name].high for name in PER_JOINT], 12)
-    high = np.append(highest, LONGEST_DELAY) / typical
-    low = np.append(np.repeat([_LEAST_ARMATURE, 0, 0], 12), earliest / typical[-1])
-    prior = np.clip(guess / typical, low, high)
-    size = errors.mask.size
-    rows = np.arange(size)
-    leg_of_row = rows % 12 // 3
+def fit(
+    bodies: RigidBodies,
+    recordings: Sequence[Equations],
+    strength_spread: float = _STRENGTH_SPREAD,
+) -> Fit:
+    shared = dynamics.SIZE
+    own = equations.SIZE - shared
+    size = shared + own * len(recordings)
+    columns = [
+        np.r_[:shared, start : start + own] for start in range(shared, size, own)
+    ]
+    mean = np.append(nominal_values(bodies), np.zeros(size - shared))
+    spreads = [np.diag(one.own_spreads() ** 2) for one in recordings]
+    prior = cholesky(block_diag(_prior(bodies, strength_spread), *spreads), lower=True)
+    lowest = np.append(_lowest(bodies.robot), np.full(size - shared, -np.inf))
 
-    @functools.lru_cache(1)
-    def centred(*x: float) -> np.ndarray:
-        return errors.centred(np.array(x) * typical)
+    values = mean
+    for _ in range(_ROUNDS):
+        # In units of the prior's spreads, the problem is well conditioned.
+        information, pull = np.eye(size), np.zeros(size)
+        for recording, used in zip(recordings, columns):
+            rows = recording.rows(values[used][equations.SHIFT])
+            weights = _weights(recording, rows, rows.asked - rows.terms @ values[used])
+            terms = rows.terms @ prior[used]
+            information += (terms.T * weights) @ terms
+            pull += (terms.T * weights) @ (rows.asked - rows.terms @ mean[used])
+        root = cholesky(information)
+        design = solve_triangular(prior, root.T, trans="T", lower=True).T
+        goal = solve_triangular(root, pull, trans="T") + design @ mean
+        values = lsq_linear(design, goal, (lowest, np.inf), method="bvls").x
+    covariance = prior @ np.linalg.inv(information) @ prior.T
 
-    def residuals(x: np.ndarray, spread: np.ndarray) -> np.ndarray:
-        return np.concatenate([(centred(*x) / spread).ravel(), (x - prior) / _PRIOR])
-
-    def jacobian(x: np.ndarray, spread: np.ndarray) -> np.ndarray:
-        here = residuals(x, spread)[:size]
-        columns = np.zeros((size, len(x)))
-        for group in _GROUPS:
-            moved = x.copy()
-            moved[group] += _STEP
-            change = residuals(moved, spread)[:size] - here
-            columns[rows, group[leg_of_row]] = change / _STEP
-        return np.vstack([columns, np.eye(len(x)) / _PRIOR])
-
-    x = prior
-    for evaluations in _EVALUATIONS:
-        result = least_squares(
-            residuals,
-            x,
-            jacobian,
-            (low, high),
-            ftol=0.01,
-            max_nfev=evaluations,
-            args=(errors.spread(centred(*x)),),
-        )
-        x = result.x
-    misses = result.fun[:size].reshape(errors.mask.shape)
-    return x * typical, _covariance(result.jac, misses) * np.outer(typical, typical)
+    at = [used[equations.SHIFT] for used in columns]
+    return Fit(
+        values=values[:shared],
+        covariance=covariance[:shared, :shared],
+        shifts=np.column_stack([values[at], np.sqrt(covariance[at, at])]),
+        errors=np.array(
+            [joint_error(r, values[c]) for r, c in zip(recordings, columns)]
+        ),
+        misfit=float(np.sqrt(np.mean(_bare_errors(rows, values[used]) ** 2))),
+    )
 
 
-def _covariance(jacobian: np.ndarray, misses: np.ndarray) -> np.ndarray:
-    """The sandwich estimate.
+def joint_error(recording: Equations, values: np.ndarray) -> tuple[float, float]:
+    """The usual error of a free joint's torque, and that torque's usual size, N m."""
+    values = np.append(values, np.zeros(equations.SIZE - len(values)))
+    rows = recording.rows(values[equations.SHIFT])
+    asked = rows.asked - rows.terms[:, equations.SHIFT] * values[equations.SHIFT]
+    errors = rows.asked - rows.terms @ values
+    return _usual(errors[rows.is_joint]), _usual(asked[rows.is_joint])
 
-    A model's errors last for many samples, so each frequency counts at its own power.
-    """
-    length = 2 * misses.shape[1]
-    count = jacobian.shape[1]
-    power = np.square(np.abs(np.fft.fft(misses, length, axis=1))).sum(0, keepdims=True)
-    power /= np.maximum(np.count_nonzero(misses, axis=(0, 1)), 1)
-    columns = jacobian[: misses.size].reshape(*misses.shape, count)
-    spectra = np.fft.fft(columns, length, axis=1)
-    scores = (spectra * np.sqrt(power / length)[..., None]).reshape(-1, count)
-    bread = np.linalg.inv(jacobian.T @ jacobian)
-    meat = (scores.conj().T @ scores).real + np.eye(count) / _PRIOR**2
-    return bread @ meat @ bread
+
+def _bare_errors(rows: Rows, values: np.ndarray) -> np.ndarray:
+    used = slice(equations.SHIFT + 1)
+    return (rows.asked - rows.terms[:, used] @ values[used])[rows.is_joint]
+
+
+def _usual(errors: np.ndarray) -> float:
+    """Their standard deviation, but for outliers."""
+    return float(np.median(abs(errors))) / _NORMAL_MEDIAN if len(errors) else 0.0
+
+
+def _weights(recording: Equations, rows: Rows, errors: np.ndarray) -> np.ndarray:
+    weights = np.empty(len(errors))
+    for channel, least in enumerate(recording.least_errors()):
+        is_its = rows.channel == channel
+        count = max(is_its.sum(), 1)
+        usual = np.hypot(_usual(errors[is_its]), least)
+        observations = count * recording.row_period / _ERROR_MEMORY
+        share = min(observations, _MOST_OBSERVATIONS) / count
+        weights[is_its] = share / (usual**2 + (errors[is_its] / _OUTLIER) ** 2)
+    return weights
+
+
+def _prior(bodies: RigidBodies, strength_spread: float) -> np.ndarray:
+    robot = bodies.robot
+    same_part = np.tile(np.eye(3), (4, 4))
+    blocks = [_COMMON_SPREAD**2 * same_part + s**2 * np.eye(12) for s in _LEG_SPREADS]
+    typical = typical_joint_values(robot)
+    apart_from_strength = block_diag(
+        0.0,
+        block_diag(*blocks) * np.outer(typical, typical),
+        (_PAYLOAD_SPREAD * bodies.mass) ** 2,
+        np.diag((_SHIFT_SPREAD * robot.scale.length) ** 2),
+    )
+    together = strength_spread * nominal_values(bodies)
+    return apart_from_strength + np.outer(together, together)
+
+
+def _lowest(robot: Robot) -> np.ndarray:
+    lowest = np.zeros(dynamics.SIZE)
+    lowest[dynamics.MODEL] = _LEAST_MODEL
+    shares = np.repeat([_LEAST_ARMATURE, 0, 0], 12)
+    lowest[dynamics.JOINT_VALUES] = shares * typical_joint_values(robot)
+    lowest[dynamics.CENTRE_SHIFT] = -np.inf
+    return lowest

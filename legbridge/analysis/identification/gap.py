@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
 from dataclasses import dataclass
 from typing import Any, Mapping
 
@@ -10,23 +9,26 @@ import mujoco
 import numpy as np
 
 from legbridge.analysis.identification.excerpt import Excerpt
-from legbridge.analysis.identification.identify import NoFreeMotionError, identify
-from legbridge.analysis.identification.joint_file import gain_note
+from legbridge.analysis.identification.identify import NoTwinError, identify
 from legbridge.analysis.identification.measurements import (
     Measurement,
-    joint_measurements,
     sensor_measurements,
+    twin_measurements,
 )
 from legbridge.analysis.identification.replay import (
     OUTPUTS,
     CommandReplay,
-    joint_values,
 )
 from legbridge.analysis.identification.selection import LONGEST_PERIOD
+from legbridge.analysis.identification.twin import Twin
+from legbridge.analysis.identification.twin_file import gain_note
 from legbridge.errors import InputError
 from legbridge.estimation.estimator import Estimator
 from legbridge.rotations import rotation_matrix
-from legbridge.sim.joints import PER_JOINT
+from legbridge.sim.body import add_load
+from legbridge.sim.joints import JointParameters
+from legbridge.sim.parameters import SimParameters
+from legbridge.sim.scene import find_parts, load_spec
 from legbridge.state import RobotState
 
 WINDOW = 0.2
@@ -63,62 +65,76 @@ class Gap:
     """A sentence on each fall and fault in the recording."""
     notes: list[str]
 
-    def without_ranges(self) -> Gap:
-        """For another bundle than the one whose training ranges were used."""
-        measurements = [one.placed({}) for one in self.measurements]
-        return dataclasses.replace(self, measurements=measurements)
 
+@dataclass(frozen=True)
+class RecordedRobot:
+    """What a recording shows of the robot, whatever policy is checked."""
 
-def measure_gap(
-    excerpt: Excerpt,
-    spec: mujoco.MjSpec,
-    estimator: Estimator,
-    provenance: Mapping[str, Any],
-) -> Gap:
-    """Replay `excerpt` through the model `spec`, at the delay that it shows."""
-    notes = gain_note(excerpt)
-    measurements = sensor_measurements(excerpt.quiet)
-    try:
-        fit = identify(excerpt, spec)
-    except NoFreeMotionError:
-        delay = excerpt.lag
-        notes.append(
-            "The legs hardly move free of the ground, so delay and joint friction are "
-            "not measured."
-        )
-    else:
-        delay = fit.replay_delay
-        measurements = joint_measurements(fit, excerpt.robot, provenance) + measurements
+    excerpt: Excerpt
+    twin: Twin | None
+    notes: list[str]
+
+    @classmethod
+    def of(cls, excerpt: Excerpt, model: str) -> RecordedRobot:
+        """`model` is the path of an MJCF model, or empty for our own."""
+        spec = load_spec(excerpt.robot, model, JointParameters())
+        notes = gain_note(excerpt)
+        try:
+            twin = identify([excerpt], spec)
+        except NoTwinError as error:
+            return cls(
+                excerpt, None, [*notes, f"The robot is not identified. {error}."]
+            )
         notes += [
             f"The recording cannot determine {name.replace('_', ' ')}."
-            for name, is_known in zip(PER_JOINT, fit.determined[:-1].reshape(3, 12))
-            if not is_known.any()
+            for name, values in twin.joints.items()
+            if not any(one.is_determined for one in values)
         ]
+        if twin.recordings[0].is_on_back:
+            excerpt = excerpt.turned_over()
+        return cls(excerpt, twin, notes)
 
-    replay = _replay(excerpt, spec, estimator)
-    replayed = _with_tilt(replay.run(joint_values(spec), delay))
-    # The quiet stretch is as it was read, so it tells recorded columns from made ones.
-    names = [name for name in OUTPUTS if getattr(excerpt.quiet, name) is not None]
-    recorded = {name: getattr(excerpt.signals, name)[replay.rows] for name in names}
-    recorded = _with_tilt(recorded)
-    return Gap(
-        log=excerpt.path,
-        seconds=len(replay.rows) * WINDOW,
-        in_air=excerpt.in_air,
-        joint_names=excerpt.robot.joint_names,
-        joints=_differences(replayed, recorded, _JOINT_UNITS),
-        imu={} if excerpt.in_air else _differences(replayed, recorded, _IMU_UNITS),
-        measurements=[one.placed(provenance) for one in measurements],
-        incidents=excerpt.incidents,
-        notes=notes,
-    )
+    def gap(self, sim: SimParameters, estimator: Estimator) -> Gap:
+        """To the simulated robot, at the recording's own delay. It has no standings."""
+        excerpt = self.excerpt
+        spec = load_spec(excerpt.robot, sim.model, sim.joints)
+        base = find_parts(spec, excerpt.robot, sim.model).base
+        add_load(spec, base, excerpt.robot, sim.world)
+        delay = (
+            self.twin.recordings[0].delay.value if self.twin else excerpt.response.lag
+        )
+        replay = _replay(excerpt, spec, estimator)
+        replayed = _with_tilt(replay.run(delay, sim.world.motor_strength))
+        # The quiet stretch is as it was read, so it has only the recorded columns.
+        names = [name for name in OUTPUTS if getattr(excerpt.quiet, name) is not None]
+        recorded = {name: getattr(excerpt.signals, name)[replay.rows] for name in names}
+        recorded = _with_tilt(recorded)
+        return Gap(
+            log=excerpt.path,
+            seconds=len(replay.rows) * WINDOW,
+            in_air=excerpt.in_air,
+            joint_names=excerpt.robot.joint_names,
+            joints=_differences(replayed, recorded, _JOINT_UNITS),
+            imu={} if excerpt.in_air else _differences(replayed, recorded, _IMU_UNITS),
+            measurements=[],
+            incidents=excerpt.incidents,
+            notes=self.notes,
+        )
+
+    def measurements(self, provenance: Mapping[str, Any]) -> list[Measurement]:
+        """Placed against the training ranges of a bundle."""
+        found = sensor_measurements(self.excerpt.quiet)
+        if self.twin:
+            found = twin_measurements(self.twin, self.excerpt.robot, provenance) + found
+        return [one.placed(provenance) for one in found]
 
 
 def _replay(
     excerpt: Excerpt, spec: mujoco.MjSpec, estimator: Estimator
 ) -> CommandReplay:
     count = round(WINDOW / excerpt.period)
-    starts = np.flatnonzero(excerpt.can_start(count, _WARM_UP))[::count]
+    starts = np.flatnonzero(excerpt.is_whole(_WARM_UP, WINDOW))[::count]
+    starts = starts[starts + count <= len(excerpt.samples)]
     if not len(starts):
         raise InputError(
             f"{excerpt.path}: too short to replay; record at least a second without "

@@ -9,15 +9,14 @@ from typing import Any, Mapping
 
 import numpy as np
 
-from legbridge.analysis.identification.identify import Identification
 from legbridge.analysis.identification.training_ranges import (
     trained_joint_values,
     training_range,
 )
+from legbridge.analysis.identification.twin import Fitted, Twin
 from legbridge.analysis.logs.samples import Samples
 from legbridge.robot import GRAVITY, Robot
 from legbridge.rotations import rotation_matrix
-from legbridge.sim.joints import PER_JOINT
 
 # In the calmest stretch, a robot at rest stays within these.
 _STILL_TRAVEL = 0.01  # rad
@@ -55,24 +54,31 @@ class Measurement:
         return "unclear" if self.is_bound and overlaps else "outside"
 
 
-def joint_measurements(
-    fit: Identification, robot: Robot, provenance: Mapping[str, Any]
+def twin_measurements(
+    twin: Twin, robot: Robot, provenance: Mapping[str, Any]
 ) -> list[Measurement]:
-    """The delay, and the determined joint values as factors of those in training."""
-    is_bound = not fit.determined[-1]
-    spread = fit.uncertainty[-1] if is_bound else 0.0
-    low = max(float(fit.replay_delay - spread), 0.0)
-    high = max(float(fit.replay_delay + spread), 0.0)
-    found = [Measurement("delay", "s", low, high, is_bound)]
-    values = fit.values[:-1].reshape(3, 12)
-    determined = fit.determined[:-1].reshape(3, 12)
-    for name, fitted, is_known in zip(PER_JOINT, values, determined):
+    """The determined joint values are given as factors of those in training."""
+    found = [_measured("delay", "s", twin.delay)]
+    if twin.load.is_determined:
+        found.append(_measured("motor_strength", "x", twin.strength))
+        found.append(_measured("payload", "kg", twin.payload))
+    for name, values in twin.joints.items():
         trained = trained_joint_values(provenance, name, robot)
-        rows = is_known & (trained > 0)
-        if rows.any():
-            scales = (fitted[rows] / trained[rows]).tolist()
+        scales = [
+            fitted.value / float(usual)
+            for fitted, usual in zip(values, trained)
+            if fitted.is_determined and usual > 0
+        ]
+        if scales:
             found.append(Measurement(f"{name}_scale", "x", min(scales), max(scales)))
     return found
+
+
+def _measured(name: str, unit: str, fitted: Fitted) -> Measurement:
+    is_bound = not fitted.is_determined
+    spread = fitted.uncertainty if is_bound else 0.0
+    low = max(fitted.value - spread, 0.0)
+    return Measurement(name, unit, low, fitted.value + spread, is_bound)
 
 
 def sensor_measurements(quiet: Samples) -> list[Measurement]:

@@ -8,6 +8,7 @@ import mujoco
 import numpy as np
 from mujoco.batch import Batch
 
+from legbridge.analysis.identification.commands import interpolated
 from legbridge.analysis.identification.excerpt import Excerpt
 from legbridge.robot import Robot
 from legbridge.rotations import rotation_matrix
@@ -57,41 +58,25 @@ class CommandReplay:
         self._initial = self._initial_states(starts, velocity)
         self._carrier = np.zeros((len(starts), steps, model.nu - len(JOINTS)))
         """The base's linear and angular acceleration at each step, if it is carried."""
-        self._delay: float | None = None
         if velocity is None:
             self._carry()
 
-    def turn_over(self) -> None:
-        """Reverse gravity. A carried robot with no IMU may have lain on its back."""
-        self._carrier[..., :3] *= -1
-
-    def run(self, joints: np.ndarray, delay: float) -> dict[str, np.ndarray]:
+    def run(self, delay: float, strength: float) -> dict[str, np.ndarray]:
         """`OUTPUTS` at the recorded times, each of shape (windows, count, size).
 
-        `joints` holds armature, viscous friction and dry friction, shape (3, 12).
+        The torques are as motors report them, which do not know their `strength`.
         """
-        model = self._rig.model
-        dofs = self._rig.dofs
-        model.dof_armature[dofs] = joints[0]
-        model.dof_damping[dofs] = joints[1]
-        model.dof_frictionloss[dofs] = joints[2]
-        mujoco.mj_setConst(model, mujoco.MjData(model))
-        # This scales the solver's tolerance, which the carrier's mass would swamp.
-        model.stat.meaninertia = max(
-            self._excerpt.robot.armature.mean(), _LEAST_INERTIA
-        )
-        if delay != self._delay:
-            self._motors = self._commands(delay)
-            self._delay = delay
-        sensed = self._simulate()
+        sensed = self._simulate(delay, strength)
         window = np.arange(len(sensed))[:, None]
         step = self._sample_steps.astype(int)
         weight = (self._sample_steps - step)[..., None]
         values = (1 - weight) * sensed[window, step] + weight * sensed[window, step + 1]
         edges = np.cumsum(list(OUTPUTS.values()))[:-1]
-        return dict(zip(OUTPUTS, np.split(values, edges, axis=2)))
+        outputs = dict(zip(OUTPUTS, np.split(values, edges, axis=2)))
+        outputs["tau"] *= self._excerpt.response.share / strength
+        return outputs
 
-    def _simulate(self) -> np.ndarray:
+    def _simulate(self, delay: float, strength: float) -> np.ndarray:
         """The sensors before each step, shape (windows, steps, size)."""
         rig = self._rig
         robot = self._excerpt.robot
@@ -104,10 +89,17 @@ class CommandReplay:
             batch.ctrl[:, len(JOINTS) :],
         )
         batch.qpos[:], qvel[:] = self._initial
-        curve = (robot.torque_limit, robot.full_torque_speed, robot.speed_limit)
+        commands = self._excerpt.commands
+        assert commands
+        motors = [strength * one for one in commands.means(self._step_times - delay)]
+        curve = (
+            strength * robot.torque_limit,
+            robot.full_torque_speed,
+            robot.speed_limit,
+        )
         sensed = np.empty((windows, steps, sensors.shape[1]))
         for step in range(steps):
-            drive, kp, kd = (values[:, step] for values in self._motors)
+            drive, kp, kd = (values[:, step] for values in motors)
             servos.set_gains(kp, kd)
             servos.drive(drive)
             servos.limit(qvel[:, rig.dofs], *curve)
@@ -142,28 +134,8 @@ class CommandReplay:
         turns = np.diff(self._at_steps(signals.gyro), axis=1)
         self._carrier[..., 3:] = turns / self._timestep
 
-    def _commands(self, delay: float) -> list[np.ndarray]:
-        """Drive, kp and kd for each step."""
-        signals = self._excerpt.signals
-        # Each step gets the mean of the commands held during it, which makes the result
-        # smooth in the delay.
-        held = np.hstack([signals.drive, signals.kp, signals.kd])
-        areas = held[:-1] * np.diff(signals.command_time)[:, None]
-        integral = np.vstack([np.zeros(held.shape[1]), np.cumsum(areas, 0)])
-        at_steps = _interpolated(
-            self._step_times - delay, signals.command_time, integral
-        )
-        means = np.diff(at_steps, axis=1) / self._timestep
-        return np.split(means, 3, axis=2)
-
     def _at_steps(self, values: np.ndarray) -> np.ndarray:
-        return _interpolated(self._step_times, self._excerpt.signals.time, values)
-
-
-def _interpolated(
-    times: np.ndarray, known: np.ndarray, values: np.ndarray
-) -> np.ndarray:
-    return np.stack([np.interp(times, known, column) for column in values.T], -1)
+        return interpolated(self._step_times, self._excerpt.signals.time, values)
 
 
 class ReplayModel(NamedTuple):
@@ -195,6 +167,8 @@ def replay_model(spec: mujoco.MjSpec, robot: Robot, is_carried: bool) -> ReplayM
         _add_carrier(spec, base, robot)
 
     model = spec.compile()
+    # This scales the solver's tolerance, which a carrier's mass would swamp.
+    model.stat.meaninertia = max(robot.armature.mean(), _LEAST_INERTIA)
     joints = [model.joint(name) for name in JOINTS]
     root = model.joint(model.body_jntadr[model.site(_IMU).bodyid[0]])
     return ReplayModel(
@@ -204,14 +178,6 @@ def replay_model(spec: mujoco.MjSpec, robot: Robot, is_carried: bool) -> ReplayM
         pose=slice(root.qposadr[0], root.qposadr[0] + 7),
         twist=slice(root.dofadr[0], root.dofadr[0] + 6),
     )
-
-
-def joint_values(spec: mujoco.MjSpec) -> np.ndarray:
-    """A model's own armature, viscous friction and dry friction, shape (3, 12)."""
-    model = spec.compile()
-    dofs = [model.joint(name).dofadr[0] for name in JOINTS]
-    values = np.array([model.dof_armature, model.dof_damping, model.dof_frictionloss])
-    return values[:, dofs]
 
 
 def _add_sensors(spec: mujoco.MjSpec) -> None:

@@ -1,10 +1,9 @@
-"""Pick the parts of a recording that are worth replaying, in bounded memory."""
+"""Pick the parts of a recording that are worth fitting, in bounded memory."""
 
 from __future__ import annotations
 
 import dataclasses
 import math
-from typing import Iterable, Iterator
 
 import numpy as np
 
@@ -20,9 +19,9 @@ _MOST_INCIDENTS = 3  # of each kind
 
 
 class Selection:
-    """What is kept of the consecutive `parts` of one recording."""
+    """Takes a recording part by part."""
 
-    def __init__(self, parts: Iterable[Samples]) -> None:
+    def __init__(self) -> None:
         self.duration = 0.0
         self.quiet: Samples | None = None
         """The calmest stretch, in which noise is measured."""
@@ -32,15 +31,25 @@ class Selection:
         self._faults: list[str] = []
         self._falls: list[str] = []
         self._is_upright = False
-        for block in _blocks(map(self._note_incidents, parts)):
-            self._add(block)
+        self._rest: list[Samples] = []
 
-    @property
-    def driven(self) -> list[Samples]:
-        """Blocks in which the robot moves under commands, in order of time.
+    def add(self, part: Samples) -> None:
+        samples = Samples.join([*self._rest, self._note_incidents(part)])
+        samples = samples[np.diff(samples.time, prepend=-np.inf) > 0]
+        while len(samples) and samples.time[-1] - samples.time[0] >= _BLOCK_TIME:
+            end = np.searchsorted(samples.time, samples.time[0] + _BLOCK_TIME - 1e-9)
+            self._add(samples[:end])
+            samples = samples[end:]
+        self._rest = [samples]
+
+    def finish(self) -> list[Samples]:
+        """Blocks in which the robot moves under known torques, in order of time.
 
         They are drawn evenly at random from a recording that has too many.
         """
+        for block in filter(len, self._rest):
+            self._add(block)
+        self._rest = []
         blocks = [block for _, block in self._drawn]
         return sorted(blocks, key=lambda block: block.time[0])
 
@@ -90,23 +99,9 @@ class Selection:
             del self._drawn[_MOST_BLOCKS:]
 
 
-def _blocks(parts: Iterable[Samples]) -> Iterator[Samples]:
-    """Consecutive stretches of `_BLOCK_TIME`, without repeated times."""
-    rest: list[Samples] = []
-    for part in parts:
-        samples = Samples.join([*rest, part])
-        samples = samples[np.diff(samples.time, prepend=-np.inf) > 0]
-        while len(samples) and samples.time[-1] - samples.time[0] >= _BLOCK_TIME:
-            end = np.searchsorted(samples.time, samples.time[0] + _BLOCK_TIME - 1e-9)
-            yield samples[:end]
-            samples = samples[end:]
-        rest = [samples]
-    yield from filter(len, rest)
-
-
 def _is_driven(block: Samples) -> np.ndarray:
     if block.q_target is None:
-        return np.zeros(len(block), bool)
+        return np.full(len(block), block.tau is not None)
     has_targets = np.isfinite(block.q_target).all(1)
     return has_targets if block.kp is None else has_targets & (block.kp > 0).any(1)
 

@@ -9,33 +9,28 @@ from typing import Any, Collection, Iterable, Iterator, NamedTuple, Sequence
 import numpy as np
 
 from legbridge.analysis.logs.layout import JOINT_FIELDS, ReadOptions, TableLayout
-from legbridge.analysis.logs.samples import Reference, Samples
-from legbridge.errors import InputError
+from legbridge.analysis.logs.samples import HOW_TO_MAP, Reference, Samples
+from legbridge.errors import InputError, unknown_name
+from legbridge.files import printable
 from legbridge.robot import LEGS, Robot
 from legbridge.robot.conventions import LINKS
 from legbridge.rotations import quaternion_from_angles
 
 _NAMES = {
-    "time": "t time timestamp timestamps stamp times time_s t_s seconds",
-    "q": "q dof_pos joint_pos joint_position joint_positions joint_angle joint_angles "
-    "qpos position pos angle",
-    "dq": "dq dof_vel qd qdot joint_vel joint_velocity joint_velocities joint_speed "
-    "qvel velocity vel speed",
-    "tau": "tau_est tau torque torques joint_torque joint_torques effort joint_effort",
-    "q_target": "q_target des_dof_pos q_des q_cmd q_ref target_q target_dof_pos "
-    "joint_pos_target joint_target",
-    "dq_target": "dq_target des_dof_vel dq_des",
-    "tau_target": "tau_target tau_ff",
+    "time": "t time timestamp",
+    "q": "q dof_pos joint_pos position",
+    "dq": "dq dof_vel qd joint_vel velocity",
+    "tau": "tau_est tau torque effort",
+    "q_target": "q_target des_dof_pos q_des q_cmd",
+    "dq_target": "dq_target",
+    "tau_target": "tau_target",
     "kp": "kp",
     "kd": "kd",
-    "temperature": "motor_temperature temperature",
-    "quaternion": "quat_wxyz quat_xyzw quat quaternion imu_quat imu_quaternion "
-    "orientation imu_orientation",
-    "rpy": "rpy imu_rpy euler",
-    "gyro": "gyro gyroscope gyr imu_gyro imu_gyroscope angular_velocity ang_vel "
-    "imu_angular_velocity base_ang_vel omega",
-    "accel": "accel acc accelerometer imu_acc imu_accel imu_accelerometer "
-    "linear_acceleration lin_acc imu_linear_acceleration",
+    "temperature": "temperature",
+    "quaternion": "quat_wxyz quat_xyzw quat orientation",
+    "rpy": "rpy euler",
+    "gyro": "gyro gyroscope ang_vel",
+    "accel": "accel acc accelerometer",
     "command": "command cmd_vel",
     "reference.velocity": "base_lin_vel_body base_lin_vel_world",
     "reference.position": "base_pos_world",
@@ -67,6 +62,7 @@ _SHORTENED_PAUSE = 1.0  # s, after which the estimators start afresh
 _NEIGHBOURS = 3  # rows on either side of a jump, which show how fast the joints move
 _STILL = 0.005  # rad a row
 _MOST_WARNINGS = 3
+_MOST_NAMES = 20
 
 
 class Block(NamedTuple):
@@ -82,17 +78,38 @@ class Block(NamedTuple):
     """The keys whose columns were put in our order by their names."""
 
 
-def choose(present: Collection[str]) -> list[str]:
-    """Which of a file's keys to read."""
-    chosen = {FIELDS[key]: key for key in reversed(FIELDS) if key in present}
+def given_names(options: ReadOptions) -> dict[str, str]:
+    """By key, what ``--columns`` says that the file calls it."""
+    names = {}
+    for assignment in options.columns:
+        key, _, name = assignment.partition("=")
+        if not name:
+            raise InputError(f"--columns {assignment}: write KEY=NAMES, as in q=m*_q")
+        if key not in FIELDS:
+            raise unknown_name("key in --columns,", key, FIELDS)
+        names[key] = name
+    return names
+
+
+def choose(
+    present: Collection[str], given: Collection[str], unknown: Sequence[str]
+) -> list[str]:
+    """Which of a file's keys to read. Those `given` by the user come first.
+
+    `unknown` are the file's other names, with those of one group as one pattern.
+    """
+    keys = [*(key for key in reversed(FIELDS) if key in present), *given]
+    chosen = {FIELDS[key]: key for key in keys}
     needed = {"time": "t, the time in seconds", "q": "q, the twelve joint angles"}
+    names = ", ".join(map(printable, unknown[:_MOST_NAMES]))
     for name, wanted in needed.items():
         if name not in chosen:
-            raise InputError(
-                f"has no {wanted}; name the columns as docs/recordings.md lists them"
-            )
-    if "quaternion" in chosen:
-        chosen.pop("rpy", None)
+            others = f"; its other names are {names}" if unknown else ""
+            raise InputError(f"has no {wanted}{others}. {HOW_TO_MAP}")
+    if {"quaternion", "rpy"} <= chosen.keys():
+        del chosen["quaternion" if chosen["rpy"] in given else "rpy"]
+    if unknown and not {"dq", "tau", "q_target", "gyro", "accel"} <= chosen.keys():
+        _log.warning("note: these names are not read: %s; --columns maps them", names)
     return list(chosen.values())
 
 

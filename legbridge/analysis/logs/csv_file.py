@@ -13,13 +13,13 @@ import math
 import re
 from collections import defaultdict
 from pathlib import Path
-from typing import Collection, Iterable, Iterator, NamedTuple, Sequence
+from typing import Collection, Iterable, Iterator, Mapping, NamedTuple, Sequence
 
 import numpy as np
 
-from legbridge.analysis.logs.columns import FIELDS, PARTS, Block, choose
+from legbridge.analysis.logs.columns import FIELDS, PARTS, Block, choose, given_names
 from legbridge.analysis.logs.layout import ANGULAR_FIELDS, JOINT_FIELDS, ReadOptions
-from legbridge.analysis.logs.samples import CHUNK
+from legbridge.analysis.logs.samples import CHUNK, HOW_TO_MAP
 from legbridge.errors import InputError
 from legbridge.robot import Robot
 
@@ -38,8 +38,8 @@ _NOT_SI = re.compile(
     r"\s*[)\]]",
     re.IGNORECASE,
 )
-_SHORT_PREFIXES = {"quat": "q", "gyro": "g", "accel": "a", "rpy": ""}
-"""Names such as qw, gx, ax and roll."""
+_SHORT_PREFIXES = {"quat": "q", "rpy": ""}
+"""For names such as qw and roll."""
 
 
 class _Header(NamedTuple):
@@ -77,17 +77,21 @@ def _split(lines: Iterable[str], delimiter: str) -> Iterator[list[str]]:
     return csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
 
 
-def _find_header(lines: Iterator[str], known: Collection[str]) -> _Header:
+def _find_header(
+    lines: Iterator[str], known: Collection[str], given: Mapping[str, str]
+) -> _Header:
     for number, line in enumerate(itertools.islice(lines, _HEADER_WITHIN), 1):
         if "\0" in line:
             break
         for delimiter in _DELIMITERS:
             cells = next(_split([line], delimiter))
-            if sum(plain(cell) in known for cell in cells) >= _FEWEST_NAMES:
+            count = sum(plain(cell) in known for cell in cells)
+            count += sum(len(_matching(cells, names)) for names in given.values())
+            if count >= _FEWEST_NAMES:
                 return _Header(number, delimiter, cells)
     raise InputError(
-        "is not MCAP, a ROS 2 bag or NPZ, and has no CSV header with t, q_0 ... q_11; "
-        "see docs/recordings.md"
+        "is not MCAP, a ROS 2 bag or NPZ, and has no CSV header with t, q_0 ... q_11. "
+        + HOW_TO_MAP
     )
 
 
@@ -96,7 +100,7 @@ class _Table:
 
     def __init__(self, lines: Iterator[str], options: ReadOptions) -> None:
         known = spellings(Robot.load(options.robot))
-        self._header = _find_header(lines, known)
+        self._header = _find_header(lines, known, given_names(options))
         found = find_columns(self._header.names, known, options)
         self._named = found.named
         self._has_decimal_comma: bool | None = None
@@ -202,7 +206,7 @@ class Columns(NamedTuple):
 
 def plain(name: str) -> str:
     """A name without case, punctuation or a unit, so that ``Q[0] (rad)`` is ``q0``."""
-    return re.sub("[^a-z0-9]|joint", "", _UNIT.sub("", name).lower())
+    return re.sub("[^a-z0-9]|joint|imu", "", _UNIT.sub("", name).lower())
 
 
 def spellings(robot: Robot) -> dict[str, Spelling]:
@@ -231,27 +235,32 @@ def _spellings_of(key: str, robot: Robot) -> Iterator[tuple[str, Spelling]]:
                 yield stem + name, Spelling(key, place, True)
             if field in JOINT_FIELDS:
                 yield name + key, Spelling(key, place, True)
-        if key == "imu_rpy":
-            yield f"imu{part}", Spelling(key, place, True)
 
 
 def find_columns(
     header: Sequence[str], known: dict[str, Spelling], options: ReadOptions
 ) -> Columns:
     places: dict[str, dict[int, int]] = defaultdict(dict)
-    numbered = set()
+    given = {key: _given(header, key, one) for key, one in given_names(options).items()}
+    taken = set(itertools.chain(*given.values()))
+    numbered = set(given)
     repeated = {}
     for column, name in enumerate(header):
         spelling = known.get(plain(name))
-        if spelling is None:
+        if spelling is None or column in taken or spelling.key in given:
             continue
         if places[spelling.key].setdefault(spelling.place, column) != column:
             repeated[spelling.key] = name.strip()
         if not spelling.is_named:
             numbered.add(spelling.key)
+    places.update({key: dict(enumerate(columns)) for key, columns in given.items()})
     widths = {key: len(PARTS[FIELDS[key]]) or 1 for key in places}
-    # Three columns such as vel_0 are something else than twelve joints.
-    keys = choose([key for key in places if 2 * len(places[key]) > widths[key]])
+    # Three columns such as velocity_0 are something else than twelve joints.
+    present = [key for key in places if 2 * len(places[key]) > widths[key]]
+    used = {column for key in present for column in places[key].values()}
+    unknown = [name for column, name in enumerate(header) if column not in used]
+    patterns = dict.fromkeys(re.sub(r"\d+", "*", name.strip()) for name in unknown)
+    keys = choose(present, given, list(filter(None, patterns)))
     for key in keys:
         if key in repeated:
             raise InputError(f"has the column {repeated[key]!r} twice; remove one")
@@ -260,6 +269,31 @@ def find_columns(
             _check_unit(header[column].strip(), FIELDS[key], options)
     indices = {key: [places[key][one] for one in range(widths[key])] for key in keys}
     return Columns(indices, set(keys) - numbered)
+
+
+def _matching(header: Sequence[str], names: str) -> list[int]:
+    """Those that `names` lists. A * matches anything, and numbers set the order."""
+    columns = []
+    for name in names.split(","):
+        pattern = re.compile(".*".join(map(re.escape, name.strip().split("*"))))
+        found = [
+            i for i, cell in enumerate(header) if pattern.fullmatch(cell.strip(" #%"))
+        ]
+        columns += sorted(
+            found, key=lambda i: [*map(int, re.findall(r"\d+", header[i]))]
+        )
+    return columns
+
+
+def _given(header: Sequence[str], key: str, names: str) -> list[int]:
+    columns = _matching(header, names)
+    width = len(PARTS[FIELDS[key]]) or 1
+    if len(columns) != width:
+        raise InputError(
+            f"--columns {key}={names} matches {len(columns)} columns, but {key} has "
+            f"{width}; give their exact names, or a pattern with *"
+        )
+    return columns
 
 
 def _require_all(key: str, places: dict[int, int], width: int) -> None:

@@ -12,12 +12,16 @@ import numpy as np
 from legbridge.analysis.logs.rates import Agreement, Spans
 from legbridge.analysis.logs.samples import Samples
 from legbridge.robot import GRAVITY
+from legbridge.robot.kinematics import ground_forces
 from legbridge.rotations import quaternion_product, rotation_matrix
 
 _CONJUGATE = np.array([1, -1, -1, -1])
 _WORST_GRAVITY = np.radians(20)
 _LEAST_TURN = 0.004  # rad RMS within a span, or 0.05 rad/s
 _FASTEST_GYRO = 15.0  # rad/s, for a tenth of the time
+_BORNE = 0.6  # of the weight
+_MOSTLY = 0.8  # of the time
+_STEEPEST = np.radians(60)
 _GYRO_MARGIN = 5.0  # so that a gyro's bias does not pass for turning
 
 
@@ -39,9 +43,36 @@ def check_sizes(samples: Samples) -> str | None:
             )
     if samples.gyro is not None:
         speed = np.quantile(np.linalg.norm(samples.gyro, axis=1), 0.9)
-        if speed > _FASTEST_GYRO:
+        if speed > _FASTEST_GYRO and not _really_tumbles(samples):
             return _gyro_in_degrees(samples)
     return None
+
+
+def _really_tumbles(samples: Samples) -> bool:
+    if samples.quaternion is None:
+        return False
+    turns = _turns(samples, samples.quaternion)
+    return turns is not None and not turns.contradicts(_LEAST_TURN).any()
+
+
+def check_side_up(samples: Samples) -> str | None:
+    """Legs cannot keep bearing the weight of a robot that lies on its side or back."""
+    if samples.tau is None or samples.accel is None:
+        return None
+    robot = samples.robot
+    forces = ground_forces(robot.kinematics.legs(samples.q).jacobians, samples.tau)
+    is_borne = forces[..., 2].sum(axis=1) > _BORNE * robot.mass * GRAVITY
+    if is_borne.mean() < _MOSTLY:
+        return None
+    x, y, z = np.median(samples.accel[is_borne], axis=0)
+    angle = np.arctan2(np.hypot(x, y), z)
+    if angle < _STEEPEST:
+        return None
+    return (
+        f"the legs bear the robot's weight, but {samples.layout.name('accel')} has it "
+        f"leaning by {np.degrees(angle):.0f} degrees; give the trunk's IMU, along the "
+        "base's axes"
+    )
 
 
 def _gyro_in_degrees(samples: Samples) -> str:

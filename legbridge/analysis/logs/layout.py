@@ -45,6 +45,10 @@ class ReadOptions:
     """The fields that are in degrees, or in degrees per second."""
     time_unit: str = "s"
     accel_unit: str = "m/s2"
+    columns: tuple[str, ...] = ()
+    """What a table calls some of our keys, each as ``KEY=NAMES``."""
+    state_topic: str | None = None
+    imu_topic: str | None = None
 
     def __post_init__(self) -> None:
         if self.leg_order is not None and sorted(self.leg_order) != sorted(LEGS):
@@ -143,6 +147,23 @@ def add_arguments(
             "motion (default: chosen and named)",
         )
     group.add_argument(
+        "--state-topic",
+        metavar="TOPIC",
+        help="the LowState or JointState topic of a bag (default: the busiest)",
+    )
+    group.add_argument(
+        "--imu-topic",
+        metavar="TOPIC",
+        help="the topic of the trunk's IMU, in a bag that has several",
+    )
+    group.add_argument(
+        "--columns",
+        action="append",
+        metavar="KEY=NAMES",
+        help="what a table calls a key: names with commas between them, or a pattern "
+        "such as 'q=m*_q'; may be repeated",
+    )
+    group.add_argument(
         "--leg-order",
         type=lambda text: _words(text.upper()),
         metavar="LEGS",
@@ -194,6 +215,9 @@ def options_from(
         degrees=tuple(arguments.degrees or ()),
         time_unit=arguments.time_unit,
         accel_unit=arguments.accel_unit,
+        columns=tuple(arguments.columns or ()),
+        state_topic=arguments.state_topic,
+        imu_topic=arguments.imu_topic,
     )
 
 

@@ -31,8 +31,10 @@ _NO_COMMAND = (math.nan,) * 3
 def assemble(bag: Bag, options: ReadOptions) -> Iterator[Samples]:
     if options.time_unit != "s":
         raise InputError("is a bag, which has its own clock; leave out --time-unit")
+    if options.columns:
+        raise InputError("is a bag, which has no columns; leave out --columns")
     contents = bag.contents()
-    choice = topics.choose(contents.topics, options.reference)
+    choice = topics.choose(contents.topics, options)
     rows = _Assembler(str(bag.path), contents, choice, options)
     damaged: Counter[str] = Counter()
     for time, topic, data in in_order(bag.messages(rows.handlers)):

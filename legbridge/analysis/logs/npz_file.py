@@ -10,21 +10,22 @@ from typing import IO, Iterator
 import numpy as np
 from numpy.lib import format as npy
 
-from legbridge.analysis.logs.columns import FIELDS, PARTS, Block, choose
+from legbridge.analysis.logs.columns import FIELDS, PARTS, Block, choose, given_names
+from legbridge.analysis.logs.layout import ReadOptions
 from legbridge.analysis.logs.samples import CHUNK
-from legbridge.errors import InputError
+from legbridge.errors import InputError, unknown_name
 
 _COMMON_WORDS = (
-    *("position", "pos", "angle", "velocity", "vel", "speed", "qpos", "qvel"),
-    *("torque", "effort", "temperature", "orientation", "euler", "omega", "cmd_vel"),
+    *("position", "velocity", "torque", "effort"),
+    *("temperature", "orientation", "euler", "cmd_vel"),
 )
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, ValueError, RuntimeError)
 
 
-def blocks(path: Path) -> Iterator[Block]:
+def blocks(path: Path, options: ReadOptions) -> Iterator[Block]:
     try:
         with zipfile.ZipFile(path) as archive:
-            yield from _blocks(archive)
+            yield from _blocks(archive, given_names(options))
     except InputError:
         raise
     except _DAMAGE as error:
@@ -33,19 +34,23 @@ def blocks(path: Path) -> Iterator[Block]:
         ) from None
 
 
-def _blocks(archive: zipfile.ZipFile) -> Iterator[Block]:
+def _blocks(archive: zipfile.ZipFile, given: dict[str, str]) -> Iterator[Block]:
     files = [name for name in archive.namelist() if name.endswith(".npy")]
     if not files:
         raise InputError(
             "is a zip archive with no NumPy arrays; "
             "unpack it, or save a spreadsheet as CSV"
         )
-    keys = [name[: -len(".npy")] for name in files]
-    known = {
-        key: _Array(key, archive.open(f"{key}.npy")) for key in keys if key in FIELDS
-    }
+    names = [name[: -len(".npy")] for name in files]
+    for name in given.values():
+        if name not in names:
+            raise unknown_name("array in --columns,", name, names)
+    others = [name for name in names if name not in given.values()]
+    sources = {**{name: name for name in others if name in FIELDS}, **given}
+    known = {key: _Array(key, archive.open(f"{sources[key]}.npy")) for key in sources}
     usable = [key for key, array in known.items() if not array.is_something_else]
-    arrays = {key: known[key] for key in choose(usable)}
+    unknown = [name for name in others if name not in usable]
+    arrays = {key: known[key] for key in choose(usable, given, unknown)}
     (total,) = [array.size for key, array in arrays.items() if FIELDS[key] == "time"]
     columns = [array.blocks(total) for array in arrays.values()]
     for start, *values in zip(range(0, total, CHUNK), *columns):

@@ -26,6 +26,7 @@ _CHECKS = (
     joint_checks.check_targets,
     imu_checks.check_sizes,
     imu_checks.check_orientation,
+    imu_checks.check_side_up,
     check_leg_order,
 )
 

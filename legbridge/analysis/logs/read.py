@@ -80,8 +80,9 @@ def _parts(path: Path, options: ReadOptions) -> Iterator[Samples]:
             "is a table, whose reference is found by its column names; "
             "leave out --reference"
         )
-    is_npz = start.startswith(b"PK")
-    blocks = npz_file.blocks(path) if is_npz else csv_file.blocks(path, options)
+    if options.state_topic or options.imu_topic:
+        raise InputError("is a table, which has no topics; use --columns instead")
+    blocks = (npz_file if start.startswith(b"PK") else csv_file).blocks(path, options)
     return _without_blank_torques(columns.assemble(str(path), blocks, options))
 
 
@@ -104,6 +105,8 @@ def _sound(path: str | Path, parts: Iterable[Samples]) -> Iterator[Samples]:
         readings = [vars(samples)[name] for name in SENSORS]
         largest = np.abs(np.hstack([one for one in readings if one is not None])).max(1)
         is_sound = np.isfinite(samples.time) & (largest < LARGEST_READING)
+        # A logger writes zeros until its first state arrives.
+        is_sound &= samples.q.any(1) | (samples.accel is None or samples.accel.any(1))
         count = int(is_sound.sum())
         kept += count
         dropped += len(samples) - count

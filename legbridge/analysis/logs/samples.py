@@ -28,6 +28,10 @@ SENSORS = {
     "accel": "accel",
 }
 """The arrays of a `RobotState`, each with its name in a table."""
+HOW_TO_MAP = (
+    "Say what a table calls each key of docs/recordings.md, as in --columns 'q=m*_q' "
+    "--columns rpy=imu_r,imu_p,imu_y"
+)
 _LATCHED = "damping until reset"
 
 
@@ -163,7 +167,7 @@ class Samples(Rows):
         if self.missing_sensors:
             raise InputError(
                 f"{self.path}: has no {', '.join(self.missing_sensors)}; the estimator "
-                "needs the joints' angles and speeds, and the whole IMU"
+                "needs the joints' angles and speeds, and the whole IMU. " + HOW_TO_MAP
             )
         return tuple(getattr(self, name) for name in SENSORS)
 

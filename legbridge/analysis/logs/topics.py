@@ -7,6 +7,7 @@ from typing import Mapping, NamedTuple
 
 from legbridge.analysis.logs import sources as unitree
 from legbridge.analysis.logs.bags import Topic
+from legbridge.analysis.logs.layout import ReadOptions
 from legbridge.analysis.logs.sources import POSE_PATHS
 from legbridge.drivers.joint_state.readings import IMU, JOINT_STATE
 from legbridge.errors import InputError, unknown_name
@@ -31,9 +32,9 @@ class TopicChoice(NamedTuple):
     reference: str | None
 
 
-def choose(topics: Mapping[str, Topic], reference: str | None) -> TopicChoice:
+def choose(topics: Mapping[str, Topic], options: ReadOptions) -> TopicChoice:
     """The busiest topic of states, and what belongs with it."""
-    states, imu = _states(topics)
+    states, imu = _states(topics, options)
     namespace = states[: states.rfind("/") + 1]
     for folder in ("lf/", _HARDWARE):
         if namespace.endswith("/" + folder):
@@ -55,7 +56,7 @@ def choose(topics: Mapping[str, Topic], reference: str | None) -> TopicChoice:
         steps=own(format.POLICY_STEP),
         events=events,
         modes=mode if events or own(format.POLICY_STEP) else None,
-        reference=_reference(topics, namespace, reference),
+        reference=_reference(topics, namespace, options.reference),
     )
 
 
@@ -65,31 +66,52 @@ def _of(topics: Mapping[str, Topic], *kinds: str) -> list[str]:
     return sorted(names, key=lambda name: -topics[name].messages)
 
 
-def _states(topics: Mapping[str, Topic]) -> tuple[str, str | None]:
-    low_states = _of(topics, unitree.STATE)
-    if low_states:
-        # Unitree repeats its topics at a low rate under lf/.
-        if any("lf/" not in name for name in low_states[1:]):
-            _log.warning(
-                "warning: several topics carry LowState; reading %s", low_states[0]
-            )
-        return low_states[0], None
-    if not (_of(topics, JOINT_STATE) and _of(topics, IMU)):
+def _states(
+    topics: Mapping[str, Topic], options: ReadOptions
+) -> tuple[str, str | None]:
+    joint_states = _hardware_topics(topics, JOINT_STATE) if _of(topics, IMU) else []
+    candidates = _of(topics, unitree.STATE) or joint_states
+    if options.state_topic:
+        names = _of(topics, unitree.STATE, JOINT_STATE)
+        candidates = [_named("--state-topic", options.state_topic, names)]
+    if not candidates:
         found = ", ".join(sorted(topics)[:10]) or "none that can be read"
         raise InputError(
             f"has no {unitree.STATE} messages, nor both {JOINT_STATE} and {IMU} (its "
             f"topics: {found}); record /lowstate, or the joint states and the IMU"
         )
-    return _hardware_topic(topics, JOINT_STATE), _hardware_topic(topics, IMU)
+    states, *others = candidates
+    # Unitree repeats its topics at a low rate under lf/.
+    if any("lf/" not in name for name in others):
+        _log.warning(
+            "warning: several topics carry states; reading %s, unless --state-topic "
+            "names another",
+            states,
+        )
+    if topics[states].kind == JOINT_STATE:
+        return states, _imu(topics, options.imu_topic)
+    if options.imu_topic:
+        raise InputError(f"{states} has the IMU in it; leave out --imu-topic")
+    return states, None
 
 
-def _hardware_topic(topics: Mapping[str, Topic], kind: str) -> str:
+def _imu(topics: Mapping[str, Topic], wanted: str | None) -> str:
+    """A lidar's or a camera's IMU gives sound readings too, so we never guess."""
+    if wanted:
+        return _named("--imu-topic", wanted, _of(topics, IMU))
+    names = _hardware_topics(topics, IMU)
+    if not names:
+        raise InputError(f"has no {IMU} messages; record the IMU too")
+    if len(names) > 1:
+        flags = " or ".join(f"--imu-topic {name}" for name in sorted(names))
+        raise InputError(f"has several IMUs; name the trunk's with {flags}")
+    return names[0]
+
+
+def _hardware_topics(topics: Mapping[str, Topic], kind: str) -> list[str]:
     """The driver's input, in preference to the copy that the bridge publishes."""
     names = _of(topics, kind)
-    names = [name for name in names if _HARDWARE in name] or names
-    if len(names) > 1:
-        _log.warning("warning: several topics carry %s; reading %s", kind, names[0])
-    return names[0]
+    return [name for name in names if _HARDWARE in name] or names
 
 
 def _reference(
@@ -97,7 +119,11 @@ def _reference(
 ) -> str | None:
     candidates = _of(topics, unitree.SPORT_STATE, *POSE_PATHS)
     if wanted is not None:
-        return _named(candidates, wanted)
+        if not candidates:
+            raise InputError(
+                "has no odometry, pose or sport-mode topic; leave out --reference"
+            )
+        return _named("reference topic", wanted, candidates)
     if namespace + TRUTH in candidates:
         return namespace + TRUTH
     # The bridge publishes its own estimate on odom, and that proves nothing.
@@ -111,12 +137,8 @@ def _reference(
     return usable[0] if usable else None
 
 
-def _named(candidates: list[str], wanted: str) -> str:
-    if not candidates:
-        raise InputError(
-            "has no odometry, pose or sport-mode topic; leave out --reference"
-        )
+def _named(what: str, wanted: str, candidates: list[str]) -> str:
     for name in candidates:
         if name.lstrip("/") == wanted.lstrip("/"):
             return name
-    raise unknown_name("reference topic", wanted, candidates)
+    raise unknown_name(what, wanted, candidates)

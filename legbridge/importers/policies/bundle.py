@@ -25,7 +25,13 @@ from legbridge.importers.policies.configs.formats import Config
 from legbridge.importers.policies.configs.presets import PRESETS
 from legbridge.importers.policies.draft import NETWORK_KEYS, Draft, Overrides
 from legbridge.importers.policies.inputs import Port, SizeMismatchError
-from legbridge.importers.policies.readings import Stack, differences, origin, stacks
+from legbridge.importers.policies.readings import (
+    Stack,
+    differences,
+    evidence,
+    origin,
+    stacks,
+)
 from legbridge.importers.policies.robots import RobotChoice, choose_robot
 from legbridge.importers.policies.search import checkpoint_beside
 from legbridge.importers.policies.weights.actor import (
@@ -41,6 +47,7 @@ from legbridge.policy.contract import Contract
 from legbridge.policy.network import OBSERVATION
 from legbridge.policy.onnx_model import describe_model
 from legbridge.policy.onnx_runtime import ROBOT_VERSION
+from legbridge.policy.provenance import STATED, stated_fields
 from legbridge.robot import Robot
 
 _SAMPLES = 3
@@ -147,9 +154,9 @@ def import_policy(
     stack, contract = fitter.choose(actor.ports)
     if not overrides.flat_ground and not own:
         _require_grid(contract, stack)
-    if not own:
-        provenance = {**contract.provenance, **_provenance(weights)}
-        contract = replace(contract, provenance=provenance)
+    provenance = {**contract.provenance, **({} if own else _provenance(weights))}
+    provenance[STATED] = evidence(stack, overrides)
+    contract = replace(contract, provenance=provenance)
     warnings = [
         *(f"passed over {error}" for error in found.errors),
         *choice.warnings,
@@ -263,7 +270,7 @@ def _over_bundle(weights: Weights, own: Contract, stack: Stack) -> Stack:
     values = own.to_dict()
     if any("observation" in draft.values for draft in stack):
         values = {"provenance": values["provenance"]}
-    return [Draft(str(weights.path), values), *stack]
+    return [Draft(str(weights.path), values, evidence=stated_fields(own)), *stack]
 
 
 def _request(stack: Stack, contract: Contract, overrides: Overrides) -> ActorRequest:

@@ -5,9 +5,10 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Mapping, Sequence
+from typing import Any, Collection, Mapping, Sequence
 
 from legbridge.errors import InputError
+from legbridge.policy.provenance import ESSENTIALS
 from legbridge.robot import Robot
 from legbridge.validation import number
 
@@ -44,6 +45,8 @@ class Draft:
     values: dict[str, Any]
     warnings: list[str] = field(default_factory=list)
     is_preset: bool = False
+    evidence: Collection[str] = tuple(ESSENTIALS)
+    """The keys for which its values, if it has any, are the trainer's own word."""
 
 
 def stated(values: Entry) -> dict[str, Any]:
@@ -109,6 +112,20 @@ class Overrides:
     """A first network, whose result the policy's network takes."""
     normaliser: Path | None = None
     """Stable-Baselines3's statistics of the observation."""
+
+    def changed_keys(self) -> set[str]:
+        keys = set(stated(self.values))
+        of_terms = (
+            self.observation,
+            self.observed_joints,
+            self.scales,
+            self.gait_period,
+        )
+        if any(of_terms) or self.values.get("history"):
+            keys.add("observation")
+        if self.flip_hips not in (None, "none"):
+            keys.add("joints")
+        return keys
 
 
 def flag_numbers(values: Sequence[float], separator: str = " ") -> str:

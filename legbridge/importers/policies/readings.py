@@ -12,9 +12,10 @@ from legbridge.importers.policies.configs import mjlab_metadata
 from legbridge.importers.policies.configs.discovery import Found
 from legbridge.importers.policies.configs.formats import Config
 from legbridge.importers.policies.configs.presets import preset_drafts
-from legbridge.importers.policies.draft import Draft, Overrides
+from legbridge.importers.policies.draft import Draft, Overrides, stated
 from legbridge.importers.policies.weights.source import Weights
 from legbridge.policy.contract import Contract
+from legbridge.policy.provenance import ESSENTIALS
 from legbridge.robot import Robot
 
 Stack = List[Draft]
@@ -72,6 +73,13 @@ def origin(stack: Sequence[Draft]) -> str:
     return " with ".join(draft.origin for draft in reversed(stack) if draft.values)
 
 
+def evidence(stack: Sequence[Draft], overrides: Overrides) -> list[str]:
+    """Those of `ESSENTIALS` whose final value is the trainer's own word."""
+    last = {key: draft for draft in stack for key in stated(draft.values)}
+    keys = last.keys() - overrides.changed_keys()
+    return [key for key in ESSENTIALS if key in keys and key in last[key].evidence]
+
+
 def differences(first: Contract, second: Contract) -> list[str]:
     """The fields that differ and change what the robot does."""
     one = first.to_dict()
@@ -91,11 +99,11 @@ def _noting_differences(rival: Draft, inside: Sequence[Draft], robot: Robot) -> 
     lent = {key: rival.values.get(key) for key in ("period", "observation")}
     lent["history"] = rival.values.get("history", {})
     try:
-        stated = assemble([*inside, rival], Overrides(), robot)
+        claimed = assemble([*inside, rival], Overrides(), robot)
         recorded = assemble([*inside, Draft("", lent)], Overrides(), robot)
     except InputError:
         return rival
-    keys = [key for key in differences(stated, recorded) if key in inside[0].values]
+    keys = [key for key in differences(claimed, recorded) if key in inside[0].values]
     note = (
         f"{rival.origin} and the ONNX file's metadata disagree on {', '.join(keys)}; "
         "the former is used"

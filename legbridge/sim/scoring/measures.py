@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.ndimage import uniform_filter1d
 
+from legbridge.sim.scoring.gait import gait_shape
 from legbridge.sim.scoring.trace import Trace
 
 _NEAR_STOP = 0.03  # rad
@@ -22,7 +23,7 @@ class Measured(NamedTuple):
 
 
 def measure(trace: Trace) -> dict[str, Measured]:
-    """Every measure of a walk with some scored samples, by its function's name."""
+    """Every measure of a walk with some scored samples, by name."""
     functions = (
         tracking_error,
         yaw_error,
@@ -36,8 +37,25 @@ def measure(trace: Trace) -> dict[str, Measured]:
         chatter,
         foot_slip,
         power,
+        leg_contact,
     )
-    return {function.__name__: function(trace) for function in functions}
+    found = {function.__name__: function(trace) for function in functions}
+    return {**found, **_gait(trace)}
+
+
+def _gait(trace: Trace) -> dict[str, Measured]:
+    """Of the first segment that goes forwards, if there is one."""
+    forwards = trace.segment[trace.is_scored & (trace.command[:, 0] > 0)]
+    if not len(forwards):
+        return {}
+    stroll = trace.only(trace.segment == forwards[0]).scored()
+    shape = gait_shape(stroll)
+    middle = float(stroll.time.mean())
+    return {
+        "foot_lift": Measured(min(shape.lift), middle),
+        "track_width": Measured(min(shape.track), middle),
+        "trunk_pitch": Measured(abs(shape.pitch), middle),
+    }
 
 
 def tracking_error(trace: Trace) -> Measured:
@@ -121,6 +139,14 @@ def foot_slip(trace: Trace) -> Measured:
     slip = trace.slip * trace.is_loaded
     by_joint = np.kron(slip, [0, 0, 1])
     return _by_joint(slip.sum() / max(trace.is_loaded.sum(), 1), trace.time, by_joint)
+
+
+def leg_contact(trace: Trace) -> Measured:
+    """The share of the time that one leg touches another."""
+    if not trace.legs_touch.any():
+        return Measured(0.0)
+    touch = trace.legs_touch.astype(float)
+    return Measured(float(touch.mean()), _worst_time(trace.time, touch))
 
 
 def power(trace: Trace) -> Measured:

@@ -46,16 +46,21 @@ class Trace:
     """Per foot."""
     slip: np.ndarray
     """Per foot, the speed of its lowest point along the ground, m/s."""
+    legs_touch: np.ndarray
+    """Whether one leg touches another."""
     step_time: np.ndarray
     """One row per step of the simulator, as in `torque` and `dq`, s."""
     torque: np.ndarray
     dq: np.ndarray
 
     def scored(self) -> Trace:
-        """Only the scored samples, with their steps."""
-        steps = np.repeat(self.is_scored, len(self.step_time) // len(self.time))
+        return self.only(self.is_scored)
+
+    def only(self, is_kept: np.ndarray) -> Trace:
+        """Some of the samples, with their steps."""
+        steps = np.repeat(is_kept, len(self.step_time) // len(self.time))
         columns = {
-            name: rows[steps if name in _BY_STEP else self.is_scored]
+            name: rows[steps if name in _BY_STEP else is_kept]
             for name, rows in vars(self).items()
             if name != "robot"
         }
@@ -121,6 +126,7 @@ class Tracer:
             feet=plant.foot_positions,
             is_loaded=plant.foot_forces > self._least_load,
             slip=plant.foot_slip,
+            legs_touch=plant.legs_touch,
         )
 
     def trace(self) -> Trace:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import dataclasses
 import math
 from dataclasses import dataclass
-from typing import Iterable, NamedTuple
+from typing import Iterable, NamedTuple, Sequence
 
 import numpy as np
 
@@ -19,6 +19,7 @@ from legbridge.sim.scoring.trace import SAMPLE_PERIOD, Trace, Tracer
 from legbridge.sim.simulation import Simulation
 
 _STRIDE = 0.4  # s on a Go2
+_AFTERMATH = 3.0  # s on a Go2, in which the bridge brings it to rest
 # On the way to a goal:
 _STEERING = 1.5  # rad/s per rad
 _LOOK_AHEAD = 1.5  # m
@@ -64,21 +65,26 @@ class Failure:
     """Since the simulation began, s."""
     detail: str = ""
     """What the bridge said, which names the joint or the input at fault."""
+    is_harmful: bool = True
+    """False if the robot merely stops short, and stays on its feet."""
 
     def __str__(self) -> str:
         return f"{self.what} {self.when}".rstrip()
 
 
 class Walk:
-    """Call `start`, and then `follow`. Each returns False once the walk has failed."""
+    """Call `start`, and then `follow`. Each returns False once the walk has failed.
 
-    def __init__(self, sim: Simulation) -> None:
+    Commands are held to `ranges`, which by default are the policy's.
+    """
+
+    def __init__(self, sim: Simulation, ranges: Sequence[Sequence[float]] = ()) -> None:
         assert sim.policy
         self.sim = sim
         self.plant = sim.plant
         self.failure: Failure | None = None
         self._robot = sim.robot
-        self._ranges = sim.policy.command_ranges
+        self._ranges = ranges or sim.policy.command_ranges
         self._tracer = Tracer(sim)
         self._rng = np.random.default_rng(sim.simulated.parameters.seed)
         self._commands: list[Velocity] = []
@@ -93,7 +99,9 @@ class Walk:
         reply = self.sim.act(Action.WALK)
         if not reply.success:
             self._tracer.advance()
-            self.failure = Failure("may not walk", "", self.sim.time, reply.message)
+            self.failure = Failure(
+                "may not walk", "", self.sim.time, reply.message, is_harmful=False
+            )
         return reply.success
 
     def play(self, segments: Iterable[Segment]) -> bool:
@@ -115,13 +123,15 @@ class Walk:
                     return True
                 if _is_stuck(distances):
                     break
-                self.sim.command = self._steered(segment.command)
+                self.sim.command = self.allowed(self._steered(segment.command))
             self._tracer.advance(index, sample * SAMPLE_PERIOD >= segment.scored_after)
             if self.plant.fallen or self.sim.mode is not Mode.WALKING:
                 is_pushed = push_at is not None and push_at <= sample
                 return self._fail(_kicked(segment.push) if is_pushed else self._doing())
         if segment.goal is not None:
-            self.failure = Failure("gets stuck", self._doing(), self.sim.time)
+            self.failure = Failure(
+                "gets stuck", self._doing(), self.sim.time, is_harmful=False
+            )
         return self.failure is None
 
     def lie_down(self) -> bool:
@@ -160,8 +170,14 @@ class Walk:
 
     def _fail(self, when: str, may_lie: bool = False) -> bool:
         failure = _explain_stop(self.sim, self.plant.fallen and not may_lie)
-        self.failure = dataclasses.replace(failure, when=when)
+        if not self._is_down:  # a guard has ended the walk, which may yet end badly
+            self.sim.run(_AFTERMATH * self._robot.scale.time)
+        self.failure = dataclasses.replace(failure, when=when, is_harmful=self._is_down)
         return False
+
+    @property
+    def _is_down(self) -> bool:
+        return self.plant.fallen or self.sim.mode is Mode.DAMPING
 
 
 def _hold_inputs_at_defaults(sim: Simulation) -> None:

@@ -91,6 +91,11 @@ def _provenance(settings: TrainParameters, robot: Robot) -> dict[str, Any]:
     longest = max(spread.delay[1], spread.long_delay if spread.long_delay_share else 0)
     delay = settings.joints.delay
     ranges["delay"] = (delay + spread.delay[0], delay + longest)
+    body = settings.world
+    ranges["payload"] = tuple(body.payload + mass for mass in spread.payload)
+    ranges["motor_strength"] = tuple(
+        body.motor_strength * x for x in spread.motor_strength
+    )
     ranges["push"] = (0.0, episode.push)
     ranges["slope"] = (0.0, episode.slope)
     ranges["step"] = (0.0, episode.step)

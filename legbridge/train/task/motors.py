@@ -25,6 +25,7 @@ class Motors:
     ) -> None:
         spread = settings.random
         common_strength = draw.uniform(spread.motor_strength, 1)
+        common_strength *= settings.world.motor_strength
         self.strength = common_strength * draw.uniform((0.96, 1.04), 12)
         self._kp = settings.control.kp * self.strength
         self._kp *= draw.uniform(spread.kp_scale, 1)

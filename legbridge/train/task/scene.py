@@ -10,6 +10,7 @@ import numpy as np
 import torch
 
 from legbridge.robot import LEGS, Robot
+from legbridge.sim.body import add_load
 from legbridge.sim.motor_law import add_servo
 from legbridge.sim.robot_model import GROUND, JOINTS, ROBOT, build_spec
 from legbridge.train.parameters import TrainParameters
@@ -34,6 +35,7 @@ def build_scene(
     robot = settings.joints.applied_to(robot)
     timestep = settings.control.period / settings.episode.substeps
     spec = build_spec(robot, timestep, details=settings.task != "trot")
+    add_load(spec, spec.body("base"), robot, settings.world)
     _choose_solver(spec.option, settings.task)
     _choose_collisions(spec, settings.task)
     for actuator, joint in zip(list(spec.actuators), JOINTS):

@@ -2,21 +2,25 @@
 
 import dataclasses
 import html
+import re
 from concurrent.futures import Executor, Future
 
 import numpy as np
 import onnx
 import pytest
 from networks import bundle, contract
+from shared_data import SHARED, needs_shared
 
 from legbridge import LegbridgeError, Policy, Robot
 from legbridge.analysis.check import jobs, summary
 from legbridge.analysis.check.assessment import check
 from legbridge.analysis.check.axes import AXES
+from legbridge.analysis.check.comparison import fair_runners
 from legbridge.analysis.check.episode import Episode, Runner, Subject
 from legbridge.analysis.check.jobs import TRIAL
 from legbridge.analysis.check.parameters import CheckParameters
 from legbridge.analysis.check.report import render
+from legbridge.analysis.check.result import Series
 from legbridge.analysis.check.sweep import plan_sweep
 from legbridge.control.parameters import BridgeParameters
 from legbridge.parameters import flatten, updated
@@ -95,7 +99,7 @@ def test_a_wrong_contract_gets_a_no_go_that_suspects_it_first(trot_with, mistake
     ).result
     assert result.verdict == "no-go"
     assert expected in [None, *(reason.name for reason in result.reasons)]
-    text = summary.text([result])
+    text = summary.text([Series([result])])
     assert text.index("Suspect the contract") < text.index("Reason")
     assert not any(reason.remedy.startswith("train") for reason in result.reasons)
 
@@ -116,11 +120,11 @@ def test_a_failed_measure_is_traced_to_a_joint_and_highlighted_in_the_report():
     share = abs(torque) / runner.robot.torque_limit[joint]
     assert share == pytest.approx(result.measures["peak_torque"])
 
-    page = render([result], runner, assessment)
-    assert page.count('<tr class="failing">') == 1
+    page = render([Series([result])], runner, assessment)
+    assert page.count('<td class="failing">') == 1
     assert page.count('class="chart failing"') == 2
     assert html.escape(reason.text) in page
-    assert "! peak torque" in summary.text([result])
+    assert re.search(r"peak torque +\d+ % of max !", summary.text([Series([result])]))
 
 
 @pytest.mark.parametrize(("required", "is_met"), [(0.9, True), (0.2, False)])
@@ -133,13 +137,52 @@ def test_the_search_brackets_the_margin_and_tries_the_required_level(required, i
     assert jobs.hardest_survived(axis, rungs) == 0.9
 
 
+def test_a_guard_that_stops_the_robot_on_its_feet_does_no_harm():
+    runner = Runner(subject())
+    stopped = runner.run(jobs.under({"loss": 0.8}, 1, **{"faults.start": 2.0})).failure
+    assert "stopped by the guard" in stopped.what and not stopped.is_harmful
+    assert runner.run(jobs.under({"push": 7.0}, 1)).failure.is_harmful
+
+
+def test_sensor_noise_is_not_survived_by_a_policy_that_it_makes_chatter():
+    runner = Runner(dataclasses.replace(subject(), most_chatter=8.0))
+    assert runner.run(jobs.under({"noise": 1.4}, 1)).failure is None
+    assert "chatters" in runner.run(jobs.under({"noise": 12.0}, 1)).failure.what
+
+
+def test_no_level_makes_an_identified_robot_better_than_it_is():
+    heavy = updated(COARSE, {"world.payload": 4.0, "world.motor_strength": 0.75})
+    runner = Runner(dataclasses.replace(subject(), sim=heavy))
+    plant = runner.prepare(jobs.under({"payload": 2, "motor_strength": 0.6}, 1)).plant
+    assert plant.model.body_mass.sum() == pytest.approx(runner.robot.mass + 4)
+    assert plant.strength == pytest.approx(0.6)
+
+
+def test_policies_are_compared_on_the_commands_that_all_allow(trot_with):
+    slow = str(trot_with(command_ranges=[[-0.3, 0.6], [-0.9, 0.9], [-0.5, 0.5]]))
+    for sources in (["trot", slow], [slow, "trot"]):
+        for runner in fair_runners(subject(), sources):
+            assert runner.command_ranges() == [(-0.3, 0.6), (-0.6, 0.6), (-0.5, 0.5)]
+            fast = Episode("", (Segment(1.2, (1.0, 0.0, 0.0)),), 0)
+            assert runner.run(fast).trace.command[-1, 0] == pytest.approx(0.6)
+
+
+@needs_shared
+def test_a_shuffle_on_a_narrow_track_gets_cautions_and_still_a_go():
+    runner = Runner(subject(SHARED / "trained/go2_stairs_560m.onnx"))
+    result = check(runner, COURSE_ONLY, InProcess()).result
+    assert result.verdict == "go"
+    assert {"foot_lift", "track_width"} <= {one.name for one in result.cautions}
+
+
 def test_a_flight_is_survived_only_if_it_is_crossed_both_ways():
     axis = dataclasses.replace(AXES["stairs"], ladder=(0.3,), real=0.02)
     low, tall = jobs.search(subject(), axis, 0.0, [1])
     risers = [one.episode.conditions["world.stair_height"] for one in low.outcomes]
     assert risers == [0.02, -0.02]
     assert low.failure is None
-    assert str(tall.failure).endswith("on the way up")
+    assert str(tall.outcomes[0].failure).endswith("on the way up")
+    assert tall.failure.is_harmful
 
 
 @pytest.mark.parametrize(
@@ -266,4 +309,4 @@ def test_a_get_up_policy_that_lies_still_gets_a_no_go(tmp_path, monkeypatch):
     assert result.measures["failed_get_ups"] > 0.5
     assert "while getting up" in result.first_to_fail
     assert not result.margins
-    assert "Getting up" in render([result], runner, assessment)
+    assert "Getting up" in render([Series([result])], runner, assessment)

@@ -8,6 +8,7 @@ from shared_data import SHARED, needs_shared
 from legbridge import Policy
 from legbridge.analysis.check import suspects
 from legbridge.events import Finding, Level
+from legbridge.policy.provenance import ESSENTIALS
 
 WALKS = {"given": 0.06, "twice": math.inf, "half": 0.3}
 
@@ -52,10 +53,19 @@ def test_no_released_bundle_seems_edited(name):
     assert suspects.judge_edits(policy.contract) == []
 
 
+def stated(*names, **changes):
+    return contract(provenance={"stated_by_trainer": list(names)}, **changes)
+
+
 def test_a_scale_is_suspect_only_if_its_neighbour_is_clearly_better_and_good():
-    assert suspects.judge_scale({**WALKS, "twice": 0.03}, 0.25)
-    assert not suspects.judge_scale({**WALKS, "twice": 0.05}, 0.25)
-    assert not suspects.judge_scale({**WALKS, "given": math.inf, "half": 0.4}, 0.25)
+    def is_suspect(description, **errors):
+        return bool(suspects.judge_scale({**WALKS, **errors}, description, 0.25))
+
+    assert is_suspect(contract(), twice=0.03)
+    assert not is_suspect(contract(), twice=0.05)
+    assert not is_suspect(contract(), given=math.inf, half=0.4)
+    assert not is_suspect(stated("action_scale"), twice=0.03)
+    assert is_suspect(stated("action_scale"), given=math.inf, twice=0.03)
 
 
 def test_an_unusual_rate_is_suspect_unless_something_speaks_for_it():
@@ -63,13 +73,17 @@ def test_an_unusual_rate_is_suspect_unless_something_speaks_for_it():
     assert suspects.variants(fast, 50)["rate"].period == 0.02
     assert "rate" not in suspects.variants(fast, 100)
     assert "rate" not in suspects.variants(recorded(fast), 50)
+    assert "rate" not in suspects.variants(stated("period", period=0.01), 50)
     assert suspects.judge_rate({**WALKS, "rate": 0.2}, fast, 50)
     assert not suspects.judge_rate({**WALKS, "rate": math.inf}, fast, 50)
 
 
-def test_only_a_no_go_on_an_imported_bundle_suspects_the_contract():
+def test_a_no_go_suspects_only_what_no_trainer_has_stated():
     reasons = [Finding("push", Level.ERROR, "It falls.", "train with harder pushes")]
     assert "contract before you retrain" in suspects.suspicion(contract(), reasons)
     assert not suspects.suspicion(contract(), [])
     assert not suspects.suspicion(recorded(contract()), reasons)
+    assert not suspects.suspicion(stated(*ESSENTIALS), reasons)
+    guessed_gains = stated(*ESSENTIALS.keys() - {"kp", "kd"})
+    assert "these: stiffness, damping." in suspects.suspicion(guessed_gains, reasons)
     assert suspects.contract_first(reasons[0]).remedy.startswith("first check")

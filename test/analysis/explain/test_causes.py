@@ -6,13 +6,14 @@ import re
 import numpy as np
 import pytest
 from shared_data import SHARED, needs_shared
-from simulated_runs import PLANTED_AT, clean_run, fall, record
+from simulated_runs import ALONE, PLANTED_AT, clean_run, fall, record
 
 from legbridge.analysis.explain.anomalies import Anomaly, ranked
 from legbridge.analysis.explain.explanation import explain
 from legbridge.analysis.explain.motion_faults import find_motion_faults
 from legbridge.analysis.explain.words import shortened, timeline
 from legbridge.analysis.logs.samples import RecordedEvent
+from legbridge.control.modes import Action
 
 
 def faults(**values):
@@ -87,6 +88,43 @@ def test_a_push_comes_before_the_fall_that_it_causes():
     assert result.fault_time == result.run.fault.time > push.start
 
 
+def test_motors_that_are_all_weak_are_named_with_their_strength():
+    path = record("weak", lambda run: None, 4.0, {"world.motor_strength": 0.55})
+    first = explain(path).anomalies[0]
+    assert first.kind == "load"
+    assert first_number(first.text) == pytest.approx(1 / 0.55, abs=0.1)
+    weakest, strongest = map(int, re.search(r"(\d+) to (\d+) %", first.text).groups())
+    assert 40 < weakest <= 55 <= strongest < 75
+
+
+def test_a_hard_push_comes_before_a_load_that_the_robot_had_borne():
+    def plant(run):
+        run.run(2.0)
+        run.push((0, 5.0, 0))
+
+    path = record("laden", plant, 1.2, {"world.payload": 8.0}, parameters=ALONE)
+    assert [one.kind for one in explain(path).anomalies[:2]] == ["push", "load"]
+
+
+def test_the_first_fault_is_explained_and_not_the_get_up_that_fails_after_it():
+    def plant(run):
+        run.push((0, 0.9, 0))
+        run.run(6.0)
+        run.push((0, 6.0, 0))
+        run.run(4.0)
+        run.reset()
+        run.act(Action.STAND)
+
+    parameters = {**ALONE, "get_up_policy": "get-up", "get_up.timeout": 1.0}
+    weak = {**parameters, "get_up.torque": 0.2}
+    result = explain(record("twice", plant, 2.0, parameters=weak))
+    faults = [event.name for event in result.run.events if event.is_fault]
+    assert faults[1:] == ["get_up_timeout"]
+    bump, push = sorted(one.start for one in result.anomalies if one.kind == "push")[:2]
+    assert push - bump == pytest.approx(6.0, abs=0.3)
+    assert result.anomalies[0].start == push
+
+
 def test_a_bridge_that_hangs_is_found_on_a_robot_that_speaks_joint_states():
     sim = {"driver": "joint_state"}
     path = record("hang", lambda run: run.pause_bridge(0.12), 0.2, sim)
@@ -137,7 +175,14 @@ def test_a_long_timeline_folds_repeats_and_keeps_its_fault():
 
 @needs_shared
 @pytest.mark.parametrize(
-    "name", ["vicon/standard-replay-position.npz", "stock/stop3.npz"]
+    "name",
+    [
+        "vicon/standard-replay-position.npz",
+        "vicon/transparent-replay-position.npz",
+        "vicon-more/treadmill.npz",
+        "stock/stop3.npz",
+        "stock/walking5.csv",
+    ],
 )
 def test_healthy_real_robots_raise_nothing(name):
     assert explain(SHARED / "logs" / name).anomalies == []

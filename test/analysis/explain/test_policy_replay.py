@@ -4,9 +4,9 @@ import dataclasses
 
 import numpy as np
 import pytest
-from simulated_runs import clean_run
+from simulated_runs import clean_run, record
 
-from legbridge import Policy, Recording
+from legbridge import Policy, Recording, Robot
 from legbridge.analysis.explain import words
 from legbridge.analysis.explain.envelope import compare
 from legbridge.analysis.explain.explanation import explain
@@ -29,6 +29,22 @@ def replayed(policy, samples):
     replayer = PolicyReplayer(policy, samples)
     replayer.add(samples, estimates)
     return replayer.finish()
+
+
+@pytest.mark.parametrize("is_older", [False, True])
+def test_a_robot_whose_file_renames_the_joints_is_replayed(is_older):
+    names = tuple(f"motor_{number}" for number in range(12))
+    robot = dataclasses.replace(Robot.load(), joint_names=names)
+    samples = read.load(
+        record(f"renamed{is_older}", lambda run: None, 0.1, robot=robot)
+    )
+    if is_older:
+        for entry in (
+            one for each in samples.metadata for one in each.policies.values()
+        ):
+            del entry["joint_names"]
+    run = replayed(Policy.load(), samples)
+    assert run.is_own and words.is_reproduced(run) and len(run.differences) > 50
 
 
 def test_its_own_bundle_reproduces_every_action_and_sees_nothing_new(own):

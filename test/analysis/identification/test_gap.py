@@ -1,20 +1,19 @@
 import dataclasses
+import re
 
 import numpy as np
 import pytest
 
-from legbridge import Estimator, Policy, Robot, Simulation
+from legbridge import Estimator, Policy, Simulation
 from legbridge.analysis.check import summary, verdict
 from legbridge.analysis.identification.excerpt import load_excerpt
-from legbridge.analysis.identification.gap import measure_gap
+from legbridge.analysis.identification.gap import RecordedRobot
 from legbridge.analysis.identification.measurements import Measurement
 from legbridge.control.modes import Action
 from legbridge.parameters import flatten, updated
 from legbridge.sim.joints import JointParameters
 from legbridge.sim.parameters import SimParameters
-from legbridge.sim.robot_model import build_spec
 
-GO2 = Robot.load("go2")
 HEAVY = JointParameters(armature=(0.043, 0.043, 0.073), delay=0.012)
 RANGES = {
     "delay": (0, 0.02),
@@ -50,17 +49,24 @@ def walk(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def gap(walk):
-    provenance = {"training_ranges": RANGES}
-    return measure_gap(walk, build_spec(GO2), Estimator.load(), provenance)
+def recorded(walk):
+    return RecordedRobot.of(walk, "")
+
+
+@pytest.fixture(scope="module")
+def gap(recorded):
+    """To the robot's own model."""
+    measurements = recorded.measurements({"training_ranges": RANGES})
+    gap = recorded.gap(SimParameters(), Estimator.load())
+    return dataclasses.replace(gap, measurements=measurements)
 
 
 def test_gains_are_read_from_the_torques(walk):
     policy = Policy.load()
     assert walk.gains_fitted
     assert not walk.in_air
-    np.testing.assert_allclose(walk.signals.kp[0], policy.kp, rtol=0.1)
-    np.testing.assert_allclose(walk.signals.kd[0], policy.kd, rtol=0.2)
+    np.testing.assert_allclose(walk.commands.kp[0], policy.kp, rtol=0.1)
+    np.testing.assert_allclose(walk.commands.kd[0], policy.kd, rtol=0.2)
 
 
 def test_delay_armature_and_noise_of_a_simulated_walk_are_measured(gap):
@@ -83,7 +89,7 @@ def test_each_measurement_is_placed_against_the_training_range(gap):
     ]
     assert standings["dq_noise"] == "unknown"
     assert "RL_calf" in summary.gap_text(gap)
-    assert "! armature scale" in summary.gap_text(gap)
+    assert re.search("armature scale .* outside !", summary.gap_text(gap))
 
 
 @pytest.mark.parametrize("ranges", ["wide", {"delay": "short"}, {"delay": [0, None]}])
@@ -97,8 +103,9 @@ def test_a_delay_of_next_to_nothing_is_shown_as_zero(gap):
     assert "delay   0 ms" in summary.gap_text(tiny)
 
 
-def test_the_gap_closes_when_the_model_has_the_true_joints(walk, gap):
-    closed = measure_gap(walk, build_spec(HEAVY.applied_to(GO2)), Estimator.load(), {})
+def test_the_gap_closes_on_the_twin(recorded, gap):
+    twin = SimParameters(joints=recorded.twin.joint_parameters())
+    closed = recorded.gap(twin, Estimator.load())
     assert np.mean(closed.joints["q"].gap) < 0.4 * np.mean(gap.joints["q"].gap)
     assert np.mean(closed.imu["gyro"].gap) < np.mean(gap.imu["gyro"].gap)
 

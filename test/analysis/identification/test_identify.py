@@ -5,9 +5,9 @@ from chirp_rig import GO2, KD, KP, LEFT_FIRST, chirp, follow, save
 from shared_data import SHARED, needs_shared
 
 from legbridge.analysis.check.parameters import CheckParameters
+from legbridge.analysis.identification.dynamics import RigidBodies
 from legbridge.analysis.identification.excerpt import load_excerpt
 from legbridge.analysis.identification.identify import identify
-from legbridge.analysis.identification.replay import joint_values
 from legbridge.cli.main import main
 from legbridge.parameter_files import load_parameters
 from legbridge.robot import Robot
@@ -46,7 +46,7 @@ def test_known_values_come_back_in_a_file_that_all_three_nodes_read(
 ):
     status, joints = run_identify(save(tmp_path / "chirp.npz", *sweep), *GAINS)
     assert status == 0
-    assert "determines every value" in capsys.readouterr().out
+    assert " of any joint" not in capsys.readouterr().out
     np.testing.assert_allclose(as_array(joints), TRUTH, rtol=0.1)
     assert joints.delay == pytest.approx(0.012, rel=0.1)
     files = [tmp_path / "joints.yaml"]
@@ -58,7 +58,7 @@ def test_known_values_come_back_in_a_file_that_all_three_nodes_read(
 def test_a_robot_five_times_as_heavy_is_identified_too(tmp_path):
     robot = Robot.load("b2")
     spec = build_spec(robot)
-    truth = 1.4 * SPREAD * joint_values(spec)
+    truth = 1.4 * SPREAD * RigidBodies(spec, robot).joint_values
     time, targets = chirp(4.2, 2.5, robot)
     angles = follow(spec, truth, 0.006, time, targets, targets[0], gains=(160, 5))
     log = save(tmp_path / "b2.npz", time, angles, targets)
@@ -93,9 +93,10 @@ def test_a_leg_that_does_not_move_is_undetermined_and_like_the_others(tmp_path):
     angles = follow(build_spec(GO2), TRUTH, 0.0, time, targets, targets[0])
     angles[:, 9:] = angles[-1, 9:]
     log = save(tmp_path / "chirp.npz", time, angles, targets)
-    result = identify(load_excerpt(log, [KP], [KD]), build_spec(GO2))
-    determined = result.determined[:-1].reshape(3, 4, 3)
-    values = result.values[:-1].reshape(3, 4, 3)
+    twin = identify([load_excerpt(log, [KP], [KD])], build_spec(GO2))
+    values, _, determined = np.reshape([*twin.joints.values()], (3, 4, 3, 3)).transpose(
+        3, 0, 1, 2
+    )
     assert determined[:, :3].all()
     assert not determined[:, 3].any()
     np.testing.assert_allclose(values[:, 3], values[:, :3].mean(1), rtol=0.15)
@@ -107,18 +108,23 @@ def test_the_end_of_the_real_chirp_is_predicted_from_its_beginning(tmp_path):
     cut = len(whole["time"]) * 7 // 10
     np.savez(tmp_path / "first.npz", **{key: rows[:cut] for key, rows in whole.items()})
     excerpt = load_excerpt(tmp_path / "first.npz", [KP], [KD])
-    values = identify(excerpt, build_spec(GO2)).values
+    twin = identify([excerpt], build_spec(GO2))
     reference = mujoco.MjSpec.from_file(str(SHARED / "go2/reference.xml"))
     time = whole["time"][cut:]
     angles = whole["dof_pos"][cut:, LEFT_FIRST]
     targets = whole["des_dof_pos"][cut:, LEFT_FIRST]
 
-    def error(joints, delay):
-        predicted = follow(reference, joints, delay, time, targets, angles[0])
+    def error(joints, delay, strength=1.0):
+        gains = (strength * KP, strength * KD)
+        predicted = follow(
+            reference, joints, delay, time, targets, angles[0], gains=gains
+        )
         return np.sqrt(np.mean((predicted - angles) ** 2))
 
-    ours = error(values[:-1].reshape(3, 12), values[-1])
-    theirs = error(joint_values(reference), 0)
+    ours = error(
+        as_array(twin.joint_parameters()), twin.delay.value, twin.strength.value
+    )
+    theirs = error(RigidBodies(reference, GO2).joint_values, 0)
     print(f"joint error {ours:.4f} rad, against {theirs:.4f}")
     assert ours <= 0.4 * theirs
 
@@ -173,6 +179,6 @@ def test_a_long_recording_is_cut_down_and_no_window_spans_a_gap(tmp_path):
     assert len(kept) <= 30 * 200
     assert np.ptp(kept) > 60
     assert excerpt.duration == pytest.approx(time[-1])
-    starts = np.flatnonzero(excerpt.can_start(100))
+    starts = np.flatnonzero(excerpt.is_whole(0.1, 0.5))
     assert len(starts)
     np.testing.assert_allclose(kept[starts + 99] - kept[starts - 20], 119 / 200)

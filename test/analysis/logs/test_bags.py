@@ -289,7 +289,12 @@ def test_joint_states_and_an_imu_are_matched_by_name_and_stamp(mcap, has_effort)
         for topic, kind, values in [("/imu", IMU, imu), ("/joints", JOINTS, joints)]:
             messages.append((topic, kind, row // 5 * 10, cdr.encode(kind, values)))
 
-    samples = load(mcap(messages), ReadOptions(robot=a1))
+    lidar = cdr.encode(IMU, {"orientation": {"x": 1}})
+    messages += [("/lidar/imu", IMU, ms, lidar) for ms in range(100)]
+    with pytest.raises(InputError, match="--imu-topic /imu or --imu-topic /lidar/imu"):
+        load(mcap(messages), ReadOptions(robot=a1))
+
+    samples = load(mcap(messages), ReadOptions(robot=a1, imu_topic="imu"))
 
     assert (samples.tau is not None) == has_effort
     rows = len(samples)

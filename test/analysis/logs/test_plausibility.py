@@ -5,6 +5,7 @@ import re
 
 import numpy as np
 import pytest
+from scipy.spatial.transform import Rotation
 from shared_data import SHARED, needs_shared
 from walks import walk
 
@@ -40,6 +41,15 @@ def load_with(path, flags=""):
     parser = argparse.ArgumentParser()
     read.add_arguments(parser)
     return read.load(path, read.options_from(parser.parse_args(flags.split())))
+
+
+def test_an_imu_that_hangs_upside_down_is_not_taken_for_a_fall(arrays, load):
+    turned = Rotation.from_quat(arrays["quat_wxyz"], scalar_first=True)
+    turned *= Rotation.from_euler("x", np.pi)
+    arrays["quat_wxyz"] = turned.as_quat(scalar_first=True)
+    arrays.update({key: arrays[key] * [1, -1, -1] for key in ("gyro", "accel")})
+    with pytest.raises(InputError, match="give the trunk's IMU"):
+        load(arrays)
 
 
 def changed(key, change):

@@ -135,6 +135,33 @@ def test_named_columns_and_euler_angles_are_read_in_any_order(tmp_path):
     assert samples.layout.is_order_stated
 
 
+def test_a_flag_maps_any_columns_and_the_refusal_shows_how(csv, npz):
+    def renamed(text):
+        header, rows = text.split("\n", 1)
+        header = re.sub(r"\b(d?q)_(\d+)", r"m\2_\1", header).replace("t,", "clock,", 1)
+        return f"{header}\n{rows}"
+
+    with pytest.raises(InputError, match=r"clock, m\*_q, m\*_dq.*--columns 'q=m\*_q'"):
+        load(csv(renamed))
+    speeds = ",".join(f"m{joint}_dq" for joint in range(12))
+    columns = ("t=clock", "q=m*_q", f"dq={speeds}")
+    assert_holds(load(csv(renamed), ReadOptions(columns=columns)), table(ROWS))
+    with pytest.raises(InputError, match="matches 24 columns, but q has 12"):
+        load(csv(renamed), ReadOptions(columns=("t=clock", "q=m*q")))
+
+    arrays = {
+        "angles" if key == "q" else key: rows for key, rows in table(ROWS).items()
+    }
+    assert_holds(load(npz(arrays), ReadOptions(columns=("q=angles",))), table(ROWS))
+
+
+def test_rows_of_zeros_before_the_first_state_are_left_out(npz):
+    arrays = table(ROWS)
+    for key in arrays.keys() - {"t"}:
+        arrays[key][:5] = 0
+    assert len(load(npz(arrays))) == ROWS - 5
+
+
 @needs_shared
 def test_the_public_recordings_are_read():
     for path in (SHARED / "logs" / "vicon").glob("*.npz"):

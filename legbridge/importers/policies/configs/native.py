@@ -69,7 +69,7 @@ def _read(data: Entry, beside: Beside, robot: Robot) -> Draft:
                 "command_ranges must have vx, vy and wz, each as [low, high]"
             )
         values["command_ranges"] = [ranges[axis] for axis in COMMAND_AXES]
-    return Draft("legbridge", values)
+    return Draft("legbridge", values, evidence=())
 
 
 def _as_period(values: dict[str, Any], key: str) -> None:

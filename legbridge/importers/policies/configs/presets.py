@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any
 
 from legbridge.importers.policies.configs.conventions import (
@@ -109,10 +110,11 @@ def preset_drafts(name: str, robot: Robot) -> list[Draft]:
         # These belong to Unitree's robots, so the user must state them.
         for key in ("default_pose", "kp", "kd"):
             del values[key]
-    drafts = [Draft(f"--preset {name}", values, is_preset=True)]
+    drafts = [Draft(f"--preset {name}", values, is_preset=True, evidence=())]
     trainer = name.replace("-45", "")
     if trainer in _SCAN_SCALES:
         scan = {**_SCAN, "scale": _SCAN_SCALES[trainer], "grid": STOCK_GRIDS[trainer]}
         rough = {**values, "observation": [*values["observation"], scan]}
-        drafts.append(Draft(f"--preset {name}, rough terrain", rough, is_preset=True))
+        origin = f"--preset {name}, rough terrain"
+        drafts.append(replace(drafts[0], origin=origin, values=rough))
     return drafts

@@ -1,0 +1,52 @@
+"""Fit the robot's twin to a run, and find whether it is too heavy for its motors."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from legbridge.analysis.explain.anomalies import Anomaly
+from legbridge.analysis.explain.balance import HealthyRobot
+from legbridge.analysis.explain.overview import Overview
+from legbridge.analysis.identification.dynamics import RigidBodies
+from legbridge.analysis.identification.excerpt import Excerpt
+from legbridge.analysis.identification.fitting import nominal_values
+from legbridge.analysis.identification.identify import NoTwinError, identify
+from legbridge.analysis.identification.twin import Fitted, Twin
+from legbridge.sim.robot_model import build_spec
+
+# The weight over the strength, as a multiple of the model's. The check's everyday robot
+# has this much: motors at 83 %, and a payload of 13 %.
+_HEAVIEST = 1.36
+
+
+def weigh(run: Overview, excerpt: Excerpt | None) -> tuple[HealthyRobot, list[Anomaly]]:
+    """A run that gives no twin is compared with the robot's model as it is."""
+    spec = build_spec(run.robot)
+    bodies = RigidBodies(spec, run.robot)
+    as_modelled = HealthyRobot(bodies, nominal_values(bodies), 1.0)
+    if excerpt is None or excerpt.in_air:
+        return as_modelled, []
+    try:
+        twin = identify([excerpt], spec)
+    except NoTwinError:
+        return as_modelled, []
+    healthy = HealthyRobot(bodies, twin.values, excerpt.response.share)
+    if twin.load.value - twin.load.uncertainty <= _HEAVIEST:
+        return healthy, []
+    text = _overload(twin)
+    return healthy, [Anomaly("load", run.time[0], run.time[-1], text)]
+
+
+def _overload(twin: Twin) -> str:
+    weakest, strongest = 100 * _interval(twin.strength)
+    lightest, heaviest = _interval(twin.payload)
+    return (
+        "The motors are too weak for the weight: weight over strength is "
+        f"{twin.load.value:.1f} times the model's. All motors give {weakest:.0f} to "
+        f"{strongest:.0f} % of their torque, and the payload is {lightest:.0f} to "
+        f"{heaviest:.0f} kg. Check the load, the battery and the motors' heat."
+    )
+
+
+def _interval(fitted: Fitted) -> np.ndarray:
+    return (fitted.value + fitted.uncertainty * np.array([-1, 1])).clip(0)
