@@ -7,7 +7,7 @@ import numpy as np
 from legbridge.analysis.explain.anomalies import Anomaly
 from legbridge.analysis.explain.balance import HealthyRobot
 from legbridge.analysis.explain.overview import Overview
-from legbridge.analysis.identification.dynamics import RigidBodies
+from legbridge.analysis.identification.dynamics import JOINT_VALUES, RigidBodies
 from legbridge.analysis.identification.excerpt import Excerpt
 from legbridge.analysis.identification.fitting import nominal_values
 from legbridge.analysis.identification.identify import NoTwinError, identify
@@ -30,7 +30,11 @@ def weigh(run: Overview, excerpt: Excerpt | None) -> tuple[HealthyRobot, list[An
         twin = identify([excerpt], spec)
     except NoTwinError:
         return as_modelled, []
-    healthy = HealthyRobot(bodies, twin.values, excerpt.response.share)
+    # A faulty joint's own values would explain its fault away, so all legs are alike.
+    values = twin.values.copy()
+    by_leg = values[JOINT_VALUES].reshape(3, 4, 3)
+    by_leg[:] = np.median(by_leg, axis=1, keepdims=True)
+    healthy = HealthyRobot(bodies, values, excerpt.response.share)
     if twin.load.value - twin.load.uncertainty <= _HEAVIEST:
         return healthy, []
     text = _overload(twin)
