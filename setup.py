@@ -32,6 +32,7 @@ SIM = [
     "mujoco>=4.2,<5",
     "scipy",
     "onnx",
+    "safetensors",
     "rosbags",
     "matplotlib",
     "pillow",
@@ -57,6 +58,7 @@ DEV = [
     "types-PyYAML",
     "import-linter",
     "playwright",
+    "leapp",
 ]
 
 

@@ -1,12 +1,13 @@
 """Plant each kind of mistake in bundles that walk, and count what the importer names.
 
-    python benchmarks/diagnosis.py BUNDLE... [--seed N] [--sample N]
+    python -m benchmarks.diagnosis BUNDLE... [--seed N] [--sample N]
 
 A mistake spoils the walk if the robot then falls or fails the trial, or if its error or
 power grows by half and by a clear amount. A named fix is right if it restores the
 contract. For gains, pose and scales it is also right if it changes only those, and the
-walk is no longer spoiled. Any other named fix is wrong. Each bundle is also tried as it
-is, where every named fix is wrong.
+walk is no longer spoiled. Any other named fix is wrong. A planted contract counts as
+guessed throughout. Each bundle is also tried with its own contract, once as guessed and
+once as stated by its trainer. There every named fix is wrong.
 """
 
 from __future__ import annotations
@@ -31,13 +32,14 @@ from legbridge.importers.policies.draft import Overrides
 from legbridge.importers.policies.joints import ORDERS
 from legbridge.importers.policies.readings import differences
 from legbridge.importers.policies.trial import QuickTrials, try_walking
+from legbridge.policy.provenance import ESSENTIALS, STATED
 
 CLEAR_ERROR = 0.1  # of the usual command, or 0.05 m/s on a Go2
 CLEAR_POWER = 30.0  # W on a Go2
 PER_JOINT = ("default_pose", "kp", "kd", "action_scale", "action_offset")
 
 
-def mistakes(contract):
+def mistakes(contract, rng):
     """For each kind: what the importer calls it, and the flags that can plant it."""
     named = {
         key: dict(zip(contract.joints, getattr(contract, key)))
@@ -87,9 +89,14 @@ def mistakes(contract):
             [Overrides(observed_joints=order) for order in ORDERS],
         ),
         "hip sign": (remedies.HIP_SIGN, [Overrides(flip_hips="axis")]),
+        "mirrored hips": (remedies.POSE, [Overrides(flip_hips="pose")]),
         "term order": (
             remedies.TERM_ORDER,
             [Overrides(observation=order) for order in orders],
+        ),
+        "shuffled terms": (
+            remedies.TERM_ORDER,
+            [Overrides(observation=rng.sample(names, len(names)))],
         ),
         "history": (remedies.HISTORY, of(histories)),
         "scales": (
@@ -142,20 +149,12 @@ def run_case(right, wrong, mistake, folder):
     trial = try_walking(planted, estimator)
     if trial.is_smooth:
         return {"outcome": "unnoticed" if mistake else "left alone"}
-    diagnosis = diagnose(imported, planted, estimator)
+    diagnosis = diagnose(imported, planted, estimator, trial)
     result = {
         "outcome": "unsure" if mistake else "left alone",
         "seconds": round(time.process_time() - start, 1),
-        "verdict": "walks" if trial.walks else "fails",
-        "ranking": [
-            [
-                one.remedy.mistakes,
-                round(one.trial.cost, 3),
-                one.unusual_settings,
-                one.remedy.flags,
-            ]
-            for one in (diagnosis.current, *diagnosis.ranking[:4])
-        ],
+        "verdict": str(trial),
+        "diagnosis": str(diagnosis),
     }
     fix = diagnosis.fix
     if fix:
@@ -181,10 +180,13 @@ def main():
     for path in arguments.bundles:
         rng = random.Random(f"{arguments.seed} {path.stem}")
         right = import_policy(path)
-        cases.append((path.stem, "none", right, right.contract, None))
-        for kind, (mistake, choices) in mistakes(right.contract).items():
+        for stated in ([], list(ESSENTIALS)):
+            own = replace(right.contract, provenance={STATED: stated})
+            cases.append((path.stem, "none", right, own, None))
+        for kind, (mistake, choices) in mistakes(right.contract, rng).items():
             wrong = plant(right, choices, rng)
             if wrong:
+                wrong = replace(wrong, provenance={})
                 cases.append((path.stem, kind, right, wrong, mistake))
     random.Random(arguments.seed).shuffle(cases)
 

@@ -41,6 +41,14 @@ def heading(quaternion: Array) -> Array:
     return _atan2(xp, 2 * (w * z + x * y), 1 - 2 * (y * y + z * z))
 
 
+def angles(quaternions: Array) -> Array:
+    """Shape (n, 4) to (n, 3): what `quaternion_from_angles` takes, within pi."""
+    xp, (w, x, y, z) = _parts(quaternions)
+    roll = _atan2(xp, 2 * (w * x + y * z), 1 - 2 * (x * x + y * y))
+    pitch = xp.arcsin(xp.clip(2 * (w * y - x * z), -1, 1))
+    return xp.stack([roll, pitch, heading(quaternions)], -1)
+
+
 def _parts(quaternion: Array) -> tuple[Any, Sequence[Any]]:
     """A single quaternion becomes floats, which cost a tenth as much as arrays."""
     if quaternion.ndim == 1:

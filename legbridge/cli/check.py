@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import dataclasses
+import sys
 from typing import TYPE_CHECKING
 
 from legbridge.analysis.logs import read
@@ -99,6 +100,7 @@ def run(arguments: argparse.Namespace) -> int:
     from legbridge.analysis.check.comparison import check_seeds, fair_runners
     from legbridge.analysis.check.report import render
     from legbridge.analysis.check.result import Series
+    from legbridge.analysis.check.standing import clear_failed_trial
     from legbridge.sim.cores import process_pool
 
     if (arguments.kp or arguments.kd) and not arguments.log:
@@ -140,6 +142,10 @@ def run(arguments: argparse.Namespace) -> int:
     if arguments.report:
         shown = next(one for one in assessments[0] if one.result is worst)
         write_atomically(arguments.report, render(policies, runners[0], shown))
+    # A comparison holds the commands to those that all policies allow.
+    is_whole_go = not worst.reasons and not arguments.against
+    if is_whole_go and clear_failed_trial(subject.policy, worst.policy_sha256):
+        print(f"{subject.policy}: this go replaces its failed trial.", file=sys.stderr)
     return 1 if worst.reasons else 0
 
 

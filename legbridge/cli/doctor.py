@@ -10,6 +10,7 @@ from typing import Iterator
 
 from legbridge.cli.nodes import add_options, checked_options
 from legbridge.control.parameters import BridgeParameters
+from legbridge.control.refusals import policy_finding
 from legbridge.drivers.registry import create_driver
 from legbridge.errors import LegbridgeError
 from legbridge.events import Finding, Level
@@ -117,7 +118,9 @@ def _examine(arguments: argparse.Namespace) -> Iterator[Finding]:
         return
     options, bridge, models = checked_options(arguments, _OPTIONS)
     yield runtime
-    for policy in (*(slot.policy for slot in models.slots), models.fallback):
+    others = filter(None, [models.fallback, models.get_up])
+    for policy in (*(slot.policy for slot in models.slots), *others):
+        yield policy_finding(policy, bridge)
         if isinstance(policy, Policy):
             yield machine.inference(policy, models.estimator)
     yield from _network(options.namespace, models.robot, bridge)

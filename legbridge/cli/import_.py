@@ -15,12 +15,11 @@ from legbridge.files import write_atomically
 from legbridge.importers.policies.configs.presets import PRESETS
 from legbridge.parameter_files import load_parameters
 from legbridge.policy.bundle import Policy
+from legbridge.policy.provenance import ESSENTIALS, stated_fields, with_trial
 
 if TYPE_CHECKING:
-    from pathlib import Path
-
     from legbridge.importers.policies.bundle import Imported
-    from legbridge.robot import Robot
+    from legbridge.importers.policies.trial import GetUpTrial, Trial
 
 EXAMPLE = "legbridge import logs/rsl_rl/go2_flat/2026-01-31_12-00-00 -o policy.onnx"
 
@@ -86,29 +85,40 @@ def run(arguments: argparse.Namespace) -> int:
     policy = Policy(content)
     terms = load_parameters(BridgeParameters, "bridge", arguments.params).inputs.terms
     # A user's term that cannot be loaded is refused here, before anything is written.
-    is_get_up = policy.contract.purpose == "get-up"
-    result = None if is_get_up else trial.try_walking(policy, estimator, terms)
-    write_atomically(arguments.output, content)
+    if policy.purpose == "get-up":
+        result: Trial | GetUpTrial = trial.try_getting_up(
+            content, policy.robot, estimator
+        )
+    else:
+        result = trial.try_walking(policy, estimator, terms)
+    defect = imported.defect
+    failure = "" if result.passes else str(result)
+    if defect:
+        failure = f"{result}, but {defect}"
+    contract = with_trial(imported.contract, "import", failure)
+    write_atomically(arguments.output, replace(imported, contract=contract).bundle())
     _describe(imported)
     _say("wrote", arguments.output)
     for warning in imported.warnings:
         _warn(warning)
 
-    if result is None:
-        _report_getting_up(arguments.output, policy.robot, estimator)
-        return 0
-    _say("trial", f"in simulation it {result}")
-    has_own_terms = any(terms) and policy.contract.external_inputs
-    if has_own_terms and not result.walks:
+    _say("trial", f"in simulation it {failure or result}")
+    if failure:
         _warn(
-            "this bundle does not walk in simulation as it should: keep it off a "
-            "robot. The usual mistakes are not tried with terms of your own; compare "
-            "those and `legbridge inspect` with the training code"
+            "this bundle failed its trial: keep it off a robot. It is marked, and a "
+            "robot's bridge refuses it"
         )
-    elif not has_own_terms and not result.is_smooth:
-        _diagnose(imported, policy, estimator, result.walks)
-    if result.walks:
-        print("Run `legbridge check` on the bundle before it moves a robot.")
+    has_own_terms = any(terms) and policy.contract.external_inputs
+    if isinstance(result, trial.Trial) and not (defect or has_own_terms):
+        _diagnose(imported, policy, estimator, result)
+    elif failure and not defect:
+        _warn(
+            "the usual mistakes are not tried with terms of your own, or for getting "
+            "up; compare `legbridge inspect` with the training code"
+        )
+    if failure:
+        return 1
+    print("Run `legbridge check` on the bundle before it moves a robot.")
     return 0
 
 
@@ -153,38 +163,18 @@ def _describe(imported: Imported) -> None:
         _say("ignored", reason)
 
 
-def _report_getting_up(path: Path, robot: Robot, estimator: Estimator) -> None:
-    from legbridge.importers.policies.trial import DROPS, try_getting_up
-
-    results = try_getting_up(path, robot, estimator)
-    outcomes = [
-        f"from its {start} in {DROPS - len(failures)} of {DROPS} tries"
-        for start, failures in results.items()
-    ]
-    _say("trial", f"in simulation it gets up {', and '.join(outcomes)}")
-    failure = next((one for failures in results.values() for one in failures), None)
-    if failure:
-        _warn(
-            f"in simulation the robot {failure}: keep this bundle off a robot, and "
-            "compare `legbridge inspect` with the training code"
-        )
-
-
 def _diagnose(
-    imported: Imported, policy: Policy, estimator: Estimator, walks: bool
+    imported: Imported, policy: Policy, estimator: Estimator, result: Trial
 ) -> None:
     from legbridge.importers.policies.diagnosis import diagnose
     from legbridge.importers.policies.trial import try_walking
 
-    if walks:
-        _say("trial", "its gait is rough. Trying the usual mistakes...")
-    else:
-        _warn(
-            "this bundle does not walk in simulation as it should: keep it off a "
-            "robot. Trying the usual mistakes..."
-        )
+    if result.is_smooth:
+        return
+    rough = "its gait is rough. " if result.walks else ""
+    _say("trial", f"{rough}Looking for a cause...")
     rival = imported.rival
-    if rival and not walks:
+    if rival and not result.walks:
         checkpoint = Policy(replace(imported, actor=rival.actor).bundle())
         trial = try_walking(checkpoint, estimator)
         if trial.walks:
@@ -193,8 +183,13 @@ def _diagnose(
                 f"instead: then it {trial}"
             )
             return
-    diagnosis = diagnose(imported, policy, estimator)
-    if diagnosis.fix or diagnosis.ranking or not walks:
+    diagnosis = diagnose(imported, policy, estimator, result)
+    if diagnosis.fix or diagnosis.helpful or not result.walks:
         _warn(str(diagnosis))
+    elif len(stated_fields(imported.contract)) == len(ESSENTIALS):
+        _say(
+            "trial",
+            "the contract is as its trainer's files state, so that is the policy's own",
+        )
     else:
         _say("trial", "no usual mistake explains that, so it may be the policy's own")

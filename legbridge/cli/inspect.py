@@ -6,6 +6,7 @@ import argparse
 
 from legbridge.importers.policies.contract_yaml import contract_yaml
 from legbridge.policy.bundle import Policy
+from legbridge.policy.provenance import standing
 
 EXAMPLE = "legbridge inspect policy.onnx > contract.yaml"
 
@@ -27,6 +28,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     policy = Policy.load(arguments.bundle)
     print(f"# The bundle's SHA-256 is {policy.sha256}.")
+    print(f"# It {standing(policy.contract)}.")
     print("# To change its contract, edit this and run:")
     print("#   legbridge import BUNDLE --config THIS.yaml -o NEW.onnx")
     print(contract_yaml(policy.contract, arguments.provenance), end="")

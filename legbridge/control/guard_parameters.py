@@ -81,7 +81,6 @@ class GuardParameters:
         "Low values drop it in a fast stride.",
         "rad/s",
         FROM_ROBOT_FILE,
-        100.0,
         lengths=(3,),
     )
     max_lost_packets: int = parameter(
@@ -160,7 +159,7 @@ class GuardParameters:
         "none. If it is too high, the sag under load lays down a charged robot.",
         "V",
         FROM_ROBOT_FILE,
-        200.0,
+        1000.0,
         live=True,
     )
     max_velocity_std: float = parameter(

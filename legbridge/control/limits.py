@@ -92,7 +92,7 @@ class LimitParameters:
         "robot's own. A cap of 0 locks its axis.",
         "m/s, rad/s",
         FROM_ROBOT_FILE,
-        6.0,
+        20.0,
         lengths=(3,),
         live=True,
     )

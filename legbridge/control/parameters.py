@@ -17,6 +17,8 @@ from legbridge.control.operator import OperatorParameters
 from legbridge.control.postures import MotionParameters
 from legbridge.errors import InputError
 from legbridge.parameters import FROM_ROBOT_FILE, flatten, group, parameter, updated
+from legbridge.policy.controller import AnyPolicy
+from legbridge.policy.provenance import has_failed_trial
 from legbridge.robot import Robot
 from legbridge.robot.conventions import DRIVERS
 
@@ -212,6 +214,11 @@ class BridgeParameters:
         "controller fails; empty for none. Try it in a harness first. A simulated Go2 "
         "has stairs, unless you set this.",
     )
+    allow_failed_trial: tuple[str, ...] = parameter(
+        (),
+        "The names of bundles that may move the robot although they failed their "
+        "trial in simulation. Expect a fall, and use a harness.",
+    )
     commands: tuple[str, ...] = parameter(
         (),
         "The policies' extra commands, each as NAME=VALUE. Each is held to its trained "
@@ -283,6 +290,12 @@ class BridgeParameters:
         """What each slot is given. It is empty if no policy is named."""
         files = [file for file in self.policies if file]
         return [self.policy, *files[1:]] if self.policy else files
+
+    def bars(self, policy: AnyPolicy) -> bool:
+        """Whether `policy` has failed its trial, and must not move this robot."""
+        is_allowed = self.simulated or policy.name in self.allow_failed_trial
+        contract = policy.contract
+        return not is_allowed and contract is not None and has_failed_trial(contract)
 
     def for_robot(self, robot: Robot) -> BridgeParameters:
         """With the robot's own value wherever that is asked for."""

@@ -13,9 +13,12 @@ from legbridge.control.inputs import Inputs
 from legbridge.control.limits import STILL
 from legbridge.control.modes import ON_POLICY, Action, Mode
 from legbridge.control.operator import Operator
+from legbridge.control.parameters import BridgeParameters
 from legbridge.control.situation import Situation
 from legbridge.control.slots import Slots
+from legbridge.events import Finding, Level
 from legbridge.policy.controller import AnyPolicy, Controller
+from legbridge.policy.provenance import has_failed_trial, standing
 from legbridge.robot import Robot
 from legbridge.rotations import tilt
 
@@ -79,6 +82,9 @@ class Refusals:
         is_tumbling = math.hypot(*seen.state.gyro.tolist()) > _TUMBLING
         if is_tumbling and needs_get_up(slots, seen):
             return "the robot is still moving; wait until it lies still"
+        get_up = slots.get_up
+        if get_up and needs_get_up(slots, seen) and seen.parameters.bars(get_up):
+            return _failed_trial(get_up, seen)
         return str(self._operator.missing_stop_button(seen.now) or "")
 
     def of_switch(
@@ -106,6 +112,8 @@ class Refusals:
         if isinstance(policy, Controller):
             obstacle = policy.host.obstacle()
             return obstacle and f"{policy.name} {obstacle}"
+        if seen.parameters.bars(policy):
+            return _failed_trial(policy, seen)
         contract = policy.contract
         sample = (seen.state, seen.estimate, STILL)
         self._inputs.ask_terms(seen.now, contract.external_inputs, *sample)
@@ -156,6 +164,26 @@ class Refusals:
             or self._of_footing(policy, activity, seen)
             or str(missing or "")
         )
+
+
+def policy_finding(policy: AnyPolicy, parameters: BridgeParameters) -> Finding:
+    """Its name, its hash and its standing. An error means that it may not start."""
+    text = f"{policy.name} (SHA-256 {policy.sha256[:12]})"
+    if policy.contract is None:
+        return Finding("policy", Level.OK, f"{text} is a controller")
+    text += f" {standing(policy.contract)}"
+    if not has_failed_trial(policy.contract):
+        return Finding("policy", Level.OK, text)
+    remedy = "mend it and import it again, or get a go from `legbridge check`"
+    if not parameters.bars(policy):
+        return Finding("policy", Level.WARN, text, remedy)
+    remedy += f"; to run it anyway, add {policy.name} to allow_failed_trial"
+    return Finding("policy", Level.ERROR, text, remedy)
+
+
+def _failed_trial(policy: AnyPolicy, seen: Situation) -> str:
+    finding = policy_finding(policy, seen.parameters)
+    return f"{finding.text}; {finding.remedy}"
 
 
 def _alarm(seen: Situation, at_least: Reaction, apart_from: str = "") -> str:

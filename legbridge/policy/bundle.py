@@ -20,7 +20,7 @@ from legbridge.robot import Robot
 from legbridge.rotations import gravity_direction
 from legbridge.state import MotorCommand, RobotState
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 _RECURRENT_WARM_UP = 10  # steps
 _CONTACT_LIFT = 0.04  # leg lengths; without an estimator, a lower foot bears load
 
@@ -162,6 +162,7 @@ class Policy:
             last_action=self._decoder.last_action,
             time=np.array([[self._steps * self.period]]),
             tau=None if state.tau is None else state.tau[None],
+            quaternion=state.quaternion[None],
             named={**self._defaults, **given},
         )
         if self.contract.uses_ground:

@@ -12,9 +12,15 @@ from legbridge.arrays import Array, namespace
 from legbridge.policy.contract import COMMAND_AXES, Contract
 from legbridge.policy.terms import KINDS, Term
 from legbridge.robot import LEGS
+from legbridge.rotations import angles
 from legbridge.validation import Bounds
 
 Convert = Callable[[np.ndarray], Any]
+_VALUE_NAMES: dict[str, Sequence[str]] = {
+    "command": COMMAND_AXES,
+    "rpy": ("roll", "pitch", "yaw"),
+    "orientation": "wxyz",
+}
 
 
 @dataclass
@@ -38,6 +44,8 @@ class Signals:
     time: Array
     """Since the policy was reset, s. Zero starts a robot's history afresh."""
     tau: Array = None
+    quaternion: Array = None
+    """Turns the base frame into the world frame, as w, x, y, z."""
     height: Array = None
     """Of the base above the ground under its feet, m."""
     scan: Array = None
@@ -114,6 +122,8 @@ def _reader(term: Term, contract: Contract, convert: Convert) -> Reader:
     if term.name == "constant":
         values = convert(np.array(term.values))
         return lambda signals: 0 * signals.time + values
+    if term.name == "rpy":
+        return lambda signals: angles(signals.quaternion)
     if term.name == "first_step":
         return lambda signals: 1.0 * (signals.time == 0)
     if kind.signal == "named":
@@ -247,6 +257,6 @@ def value_names(term: Term, contract: Contract) -> list[str]:
         return [LEGS[leg] for leg in legs_of(term, contract)]
     if KINDS[term.name].size == 12:
         return list(term.joints or contract.joints)
-    if KINDS[term.name].size == 3:
-        return list(COMMAND_AXES if term.name == "command" else "xyz")
+    if KINDS[term.name].size in (3, 4):
+        return list(_VALUE_NAMES.get(term.name, "xyz"))
     return list(term.names) or [str(value) for value in range(term.size)]

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from legbridge import validation
-from legbridge.errors import InputError, unknown_name
+from legbridge.errors import InputError
 from legbridge.validation import Bounds, store
 
 LONGEST_HISTORY = 200  # steps
@@ -32,6 +32,12 @@ KINDS = {
     "angular_velocity": Kind(3, "gyro", "the IMU's gyroscope, rad/s"),
     "gravity": Kind(
         3, "gravity", "the IMU's orientation, as the unit vector that points down"
+    ),
+    "rpy": Kind(
+        3, "quaternion", "the IMU's orientation, as roll, pitch and yaw within pi, rad"
+    ),
+    "orientation": Kind(
+        4, "quaternion", "the IMU's orientation, as the quaternion w, x, y, z"
     ),
     "acceleration": Kind(
         3, "accel", "the IMU's accelerometer, gravity included, m/s^2"
@@ -82,6 +88,15 @@ KINDS = {
     "constant": Kind(1, "time", "no sensor: fixed values", ("values",)),
 }
 _OPTIONS = {option for kind in KINDS.values() for option in kind.options}
+
+
+def require_kind(name: object) -> None:
+    """No name is suggested: a policy may seem to walk on another quantity."""
+    if not isinstance(name, str) or name not in KINDS:
+        raise InputError(
+            f"unknown observation term {name!r:.60}; give the one that is the same "
+            f"quantity as in training, of {', '.join(KINDS)}"
+        )
 
 
 @dataclass(frozen=True)
@@ -154,8 +169,7 @@ class Term:
     """Which of the network's inputs it feeds, if there are several."""
 
     def __post_init__(self) -> None:
-        if not isinstance(self.name, str) or self.name not in KINDS:
-            raise unknown_name("observation term", self.name, KINDS)
+        require_kind(self.name)
         name = self.name
         self._convert_options()
         for option in _OPTIONS.difference(KINDS[name].options):

@@ -15,6 +15,7 @@ from legbridge.control.bridge import Output
 from legbridge.control.loading import load_models, slot_files
 from legbridge.control.modes import ON_POLICY, Mode
 from legbridge.control.parameters import BridgeParameters
+from legbridge.control.refusals import policy_finding
 from legbridge.control.running import POLICY_FAILURES
 from legbridge.control.slots import Slot, Slots
 from legbridge.drivers.registry import create_bridge
@@ -28,7 +29,7 @@ from legbridge.errors import InputError
 from legbridge.events import Event, Level, Status
 from legbridge.policy.bundle import SHIPPED_CONTROLLERS, Policy, is_controller
 from legbridge.policy.contract import Contract
-from legbridge.policy.controller import Controller, absolute_source
+from legbridge.policy.controller import AnyPolicy, Controller, absolute_source
 from legbridge.policy.user_code import Adapter, Host
 from legbridge.recording.journal import Journal, describe_run
 from legbridge.recording.mcap_file import is_reusable
@@ -104,11 +105,18 @@ class BridgeNode(ConfiguredNode[BridgeParameters]):
         self._collector = Collector()
         self.every(1 / settings.publish.diagnostics_rate, self._publish_diagnostics)
         self._journal.on_mode(time.time_ns(), bridge.mode.value)
+        self._introduce(bridge.slots.loaded)
         role = "idle until an operator asks to stand"
         if settings.listens_only:
             role = "passive" if settings.passive else "in shadow mode"
             role += ", sending no command"
         self.note(Level.OK, "start", role)
+
+    def _introduce(self, policies: Sequence[AnyPolicy]) -> None:
+        for policy in policies:
+            finding = policy_finding(policy, self.settings)
+            level = min(finding.level, Level.WARN)  # only a walk is refused
+            self.note(level, "loaded", finding.text)
 
     def _loader(self, load: Callable[[str], Policy]) -> Callable[[str], Slot]:
         settings = self.settings
@@ -295,6 +303,7 @@ class BridgeNode(ConfiguredNode[BridgeParameters]):
             lambda: bridge.set_parameters(time.monotonic(), settings, slots, choice)
         )
         self._recorder.describe(**describe_run(bridge, self._estimator))
+        self._introduce([slot.policy for slot in slots or ()])
 
     def _new_slots(self, settings: BridgeParameters) -> list[Slot] | None:
         """None if the files are those in use. The same path may have a new content."""

@@ -99,7 +99,7 @@ class Simulation:
         self.command: Sequence[float] | None = None
         """It is sent as ``cmd_vel`` at each step."""
         self.simulated = SimulatedRobot(self.robot, world)
-        self._parameters = own = replace(
+        own = replace(
             own,
             driver=self.simulated.driver,
             joint_state=_laid_over(own.joint_state, topics),
@@ -109,6 +109,13 @@ class Simulation:
         self.models = load_models(
             own, slots=slots, estimator=estimator, robot=self.robot
         )
+        if "allow_failed_trial" not in given:  # no harm comes to a simulated robot
+            loaded = [
+                *policies,
+                *filter(None, [self.models.get_up, self.models.fallback]),
+            ]
+            own = replace(own, allow_failed_trial=tuple(one.name for one in loaded))
+        self._parameters = own
         self._session = 0
         self._is_bridge_paused = False
         self.restart_bridge()

@@ -219,7 +219,8 @@ class Runner:
             if name in declared
         ]
         alone = dict.fromkeys(("active_policy", "get_up_policy", "fallback_policy"), "")
-        return updated(bridge, {**alone, "commands": commands, **changes})
+        own = {"commands": commands, "allow_failed_trial": [self.policy.name]}
+        return updated(bridge, {**alone, **own, **changes})
 
     def _segment(self, segment: Segment, push: float) -> Segment:
         x, y, z = (push * part for part in segment.push)

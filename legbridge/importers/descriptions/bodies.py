@@ -12,6 +12,7 @@ from typing import Iterator, NamedTuple
 import numpy as np
 
 from legbridge.robot.parts import NO_MASS, Link
+from legbridge.rotations import rotation_matrix, turn_about
 
 _CORNERS = np.array(list(itertools.product((-1, 1), repeat=3)))
 
@@ -108,6 +109,18 @@ class Body:
     def joints(self) -> list[Joint]:
         """All joints in the subtree, parents first."""
         return [body.joint for body in self.subtree() if body.joint]
+
+    def turn(self, angle: float) -> None:
+        """Turn the subtree about its joint, rad. The joints within it stay behind."""
+        assert self.joint is not None
+        rotation = rotation_matrix(turn_about(self.joint.axis, angle))
+        move = Frame(rotation, self.joint.position - rotation @ self.joint.position)
+        for body in self.subtree():
+            body.frame = move.then(body.frame)
+            body.link = body.link.transformed(*move)
+            body.colliders = [
+                one._replace(frame=move.then(one.frame)) for one in body.colliders
+            ]
 
 
 class Description(NamedTuple):

@@ -46,20 +46,24 @@ class Derivation:
     """Works out the sections of a robot's file, in the layout of `schema`."""
 
     def __init__(self, description: Description, structure: Structure) -> None:
-        self._description = description
         self._structure = structure
         self.assumed: dict[str, str] = {}
         """By the dotted name of a field: how its value was assumed."""
+        measuring.require_metres(structure)
+        self._q_min, self._q_max = self._ranges()
+        self._finder = PoseFinder(structure, self._q_min, self._q_max)
+        self._keyframe = self._finder.keyframe(description.poses)
+        measuring.pose_arm(structure, self._keyframe, self.assumed)
         self._trunk, self._links = measuring.masses(structure, self.assumed)
         self._mass = self._trunk.mass + sum(link.mass for link in self._links)
         self._scale = Scale.of(structure.leg_length, self._mass)
         self._relative = self._find_relative()
 
     def values(self, name: str) -> dict[str, Any]:
-        q_min, q_max = self._ranges()
+        q_min, q_max = self._q_min, self._q_max
+        finder = self._finder
         motors = self._motors()
         shapes = measuring.shapes(self._structure, self.assumed)
-        finder = PoseFinder(self._structure, q_min, q_max)
         standing, folded = self._poses(finder, motors, shapes, q_min, q_max)
         travel = np.tile(_FREE_TRAVEL, 4)
         names = [joint.name for joint in self._structure.joints]
@@ -183,9 +187,11 @@ class Derivation:
             if ((q_min <= poses) & (poses <= q_max)).all():
                 self._inherit("poses")
                 return poses[0], poses[1]
-        standing = finder.stored(self._description.poses)
-        self.assumed["poses.standing"] = "A keyframe of the description."
-        if standing is None:
+        if self._keyframe:
+            joints = self._structure.joints
+            standing = np.array([self._keyframe[joint.name] for joint in joints])
+            self.assumed["poses.standing"] = "A keyframe of the description."
+        else:
             # The legs' mass is taken to be at the hips, over which they will stand.
             hips = self._structure.anchors[0::3].mean(0)
             legs = Link.box(self._mass - self._trunk.mass, hips, np.zeros(3))

@@ -5,7 +5,7 @@ Each function notes in `assumed`, under a field's dotted name, what it could not
 
 from __future__ import annotations
 
-from typing import Any, Iterable
+from typing import Any, Iterable, Mapping
 
 import numpy as np
 
@@ -30,21 +30,34 @@ _LEG_LENGTHS = (0.02, 3.0)  # m
 _OTHER_SENSORS = {"camera", "cam", "lidar", "livox", "realsense", "zed", "optical"}
 
 
-def masses(structure: Structure, assumed: dict[str, str]) -> tuple[Link, list[Link]]:
-    """The trunk with all that it carries, and the twelve links, each in its frame."""
+def require_metres(structure: Structure) -> None:
     length = structure.leg_length
     if not _LEG_LENGTHS[0] < length < _LEG_LENGTHS[1]:
         raise InputError(f"its legs are {length:g} m long; give all lengths in metres")
+
+
+def pose_arm(
+    structure: Structure, keyframe: Mapping[str, float], assumed: dict[str, str]
+) -> None:
+    """Move all that the trunk carries on joints into the `keyframe`'s pose."""
+    moving = {body.joint.name: body for body in structure.carried[1:] if body.joint}
+    for name, body in reversed(moving.items()):  # from the tip inwards
+        body.turn(keyframe.get(name, 0.0))
+    if moving:
+        assumed["trunk"] = (
+            f"It includes what {len(moving)} further joints carry "
+            f"({next(iter(moving))}, ...), with those joints "
+            f"{'as in the keyframe' if keyframe else 'at zero'}."
+        )
+
+
+def masses(structure: Structure, assumed: dict[str, str]) -> tuple[Link, list[Link]]:
+    """The trunk with all that it carries, and the twelve links, each in its frame."""
+    length = structure.leg_length
     trunk = _merged(structure, structure.carried, np.zeros(3))
     if trunk.mass == 0:
         raise InputError(
             f"the trunk ({structure.base.name}) has no mass; give it an <inertial>"
-        )
-    moving = [body.joint.name for body in structure.carried[1:] if body.joint]
-    if moving:
-        assumed["trunk"] = (
-            f"It includes what {len(moving)} further joints carry ({moving[0]}, ...), "
-            "with those joints at zero."
         )
 
     lightest = _LIGHTEST * sum(body.link.mass for body in structure.trunk.subtree())

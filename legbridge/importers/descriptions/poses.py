@@ -47,16 +47,16 @@ class PoseFinder:
         self.hip_height = float(structure.anchors[0::3, 2].mean())
         """The height of the hips in the base frame, m."""
 
-    def stored(self, poses: Sequence[dict[str, float]]) -> np.ndarray | None:
-        """The first of a description's own `poses` in which the robot stands."""
+    def keyframe(self, poses: Sequence[dict[str, float]]) -> dict[str, float]:
+        """The first of a description's own `poses` in which it stands, or nothing."""
         for angles in poses:
             pose = np.array([angles[joint.name] for joint in self._structure.joints])
             feet = self._kinematics.feet(pose)
             extensions = (self.hip_height - feet[:, 2]) / self._length
             is_level = np.ptp(extensions) < 0.05 and 0.55 < extensions.mean() < 0.9
             if is_level and self._is_inside(pose, _STANDING_MARGIN).all():
-                return pose
-        return None
+                return angles
+        return {}
 
     def standing(
         self, mass: float, centre: np.ndarray, torque_limit: np.ndarray

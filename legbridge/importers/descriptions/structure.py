@@ -59,7 +59,7 @@ class Structure:
 
     @property
     def carried(self) -> list[Body]:
-        """All bodies outside the legs. An arm is among them, in its zero pose."""
+        """All bodies outside the legs. An arm is among them."""
         in_legs = {body for hip in self.links[0::3] for body in hip.subtree()}
         return [body for body in self.trunk.subtree() if body not in in_legs]
 

@@ -12,7 +12,7 @@ from legbridge.importers.policies.hips import flip_hips
 from legbridge.importers.policies.inputs import Port, connect, unstated_history
 from legbridge.importers.policies.joints import by_name, read_order
 from legbridge.policy.contract import COMMAND_AXES, Contract
-from legbridge.policy.terms import KINDS, LARGEST_TERM, Grid
+from legbridge.policy.terms import KINDS, LARGEST_TERM, Grid, require_kind
 from legbridge.robot import Robot
 from legbridge.robot.names import words
 from legbridge.validation import count, from_mapping, numbers
@@ -115,6 +115,10 @@ def _close_size(
 def _require_complete(values: Mapping[str, Any]) -> None:
     missing = [what for key, what in _NEEDED.items() if values.get(key, []) == []]
     terms = values["observation"]
+    unscaled = (term["name"] for term in terms if term.get("scale", 1) is None)
+    missing += [
+        f"the scale of {name} (--scale {name}=X)" for name in dict.fromkeys(unscaled)
+    ]
     for clock in clocks(terms)[:1]:
         if clock.get("period") is None and not clock.get("frequency"):
             missing.append("the gait clock's period (--gait-period S)")
@@ -180,8 +184,7 @@ def _label(term: Fields) -> str:
 def _identify(terms: list[Fields], label: str, meaning: str) -> None:
     """Apply ``--term label=meaning``."""
     name, _, size = meaning.partition(":")
-    if name not in KINDS:
-        raise unknown_name("observation term", name, KINDS)
+    require_kind(name)
     labelled = [term for term in terms if _label(term) == label]
     if not labelled:
         raise unknown_name("term in --term,", label, map(_label, terms))
@@ -223,8 +226,7 @@ def _require_name(term: Fields) -> None:
             f"which with --term {label}=NAME. If you will supply it yourself, give "
             f"--term {label}=external"
         )
-    if term["name"] not in KINDS:
-        raise unknown_name("observation term", term["name"], KINDS)
+    require_kind(term["name"])
 
 
 def _order_joints(term: Fields, overrides: Overrides, robot: Robot) -> None:

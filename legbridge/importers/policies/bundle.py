@@ -2,13 +2,10 @@
 
 from __future__ import annotations
 
-import importlib.util
 from copy import deepcopy
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, Iterator, Mapping, NamedTuple, Sequence
-
-import onnx
+from typing import Any, Sequence
 
 from legbridge.errors import InputError, blame
 from legbridge.files import version
@@ -32,51 +29,30 @@ from legbridge.importers.policies.readings import (
     origin,
     stacks,
 )
-from legbridge.importers.policies.robots import RobotChoice, choose_robot
-from legbridge.importers.policies.search import checkpoint_beside
+from legbridge.importers.policies.rivals import (
+    Rival,
+    differing_export,
+    rival_checkpoint,
+)
+from legbridge.importers.policies.robots import Mention, RobotChoice, choose_robot
+from legbridge.importers.policies.source import Weights
 from legbridge.importers.policies.weights.actor import (
     ActorRequest,
     ImportedActor,
-    agree,
     observations,
 )
-from legbridge.importers.policies.weights.normaliser import without_normaliser
-from legbridge.importers.policies.weights.source import Weights
+from legbridge.importers.policies.weights.inspection import (
+    forgetful_layer,
+    require_robot_kernels,
+)
 from legbridge.policy.bundle import FORMAT_VERSION, Policy
 from legbridge.policy.contract import Contract
 from legbridge.policy.network import OBSERVATION
 from legbridge.policy.onnx_model import describe_model
-from legbridge.policy.onnx_runtime import ROBOT_VERSION
 from legbridge.policy.provenance import STATED, stated_fields
 from legbridge.robot import Robot
 
 _SAMPLES = 3
-
-_NARROW = ("int8", "uint8", "int16", "uint16")
-_UNUSUAL = (*_NARROW, "uint32", "uint64")
-# The CPU kernels up to opset 20 that onnxruntime 1.32 registers and 1.18.1 does not.
-# float16 is left out, since it runs as float32, and Trilu, which loading mends.
-_MISSING = {
-    **dict.fromkeys(("Add", "Sub", "Mul", "Div", "Equal"), _UNUSUAL),
-    **dict.fromkeys(("Greater", "GreaterOrEqual", "Less", "LessOrEqual"), _UNUSUAL),
-    **dict.fromkeys(("Max", "Min", "TopK", "DepthToSpace", "SpaceToDepth"), _NARROW),
-    **dict.fromkeys(
-        ("ReduceL1", "ReduceL2", "ReduceLogSum", "ReduceProd"), ("double",)
-    ),
-    "ArgMax": ("int64",),
-    "ArgMin": ("int8", "uint8", "int64"),
-    "BitShift": ("uint16",),
-    "ConvInteger": ("int8",),
-    "Cos": ("double",),
-    "DeformConv": ("float", "double"),
-    "Neg": ("int16",),
-    "ReduceMean": ("int64",),
-    "SplitToSequence": ("bool",),
-    "Where": ("int8", "uint32"),
-}
-_DATA_INPUTS = {"Where": slice(1, 2), "ConvInteger": slice(0, 2)}
-
-_STEPS = 5
 
 
 @dataclass
@@ -104,6 +80,16 @@ class Imported:
         graph = deepcopy(self.actor.graph)
         description = self.contract.to_dict()
         return describe_model(graph, "policy", FORMAT_VERSION, description, samples)
+
+    @property
+    def defect(self) -> str:
+        """What makes the network unfit, however it does in the trial."""
+        layer = forgetful_layer(self.actor.graph)
+        return (layer or "") and (
+            f"its {layer} loses its memory at every step, since the export does not "
+            "pass the state on; export it with the state as inputs and outputs, or "
+            "import its checkpoint"
+        )
 
     def contract_with(self, overrides: Overrides) -> Contract:
         """What the same files would give under other flags."""
@@ -143,11 +129,12 @@ def import_policy(
     if rival:
         other_files += [*weights.files, *rival.weights.files]
         takes_rival = rival.is_only_normalised and source.is_dir()
-        warnings.append(_rival_warning(weights, rival, takes_rival))
+        warnings.append(rival.warning(weights, takes_rival))
         if takes_rival:
             weights = rival.weights
             actor = rival.actor
             rival = None
+    warnings += filter(None, [differing_export(weights)])
     with blame(weights.path):
         require_robot_kernels(actor.graph)
 
@@ -262,6 +249,9 @@ def _robot(
             overrides.robot.require_same_legs(stated.robot, str(stated.source))
         stated = RobotChoice(overrides.robot, "given with --robot")
     mentions = [config.mention for config in configs]
+    if weights.leapp:  # Isaac Lab names the node after its task
+        task = " ".join(weights.leapp.manifest.nodes)
+        mentions.append(Mention(weights.path, task, is_task=True))
     return choose_robot(stated, list(filter(None, mentions)), weights.path)
 
 
@@ -283,16 +273,6 @@ def _request(stack: Stack, contract: Contract, overrides: Overrides) -> ActorReq
         sizes=[*contract.inputs.values(), *filter(None, [commands])],
         fed_inputs=list(contract.inputs),
     )
-
-
-def _rival_warning(export: Weights, rival: Rival, takes_rival: bool) -> str:
-    checkpoint = rival.weights.path
-    problem = f"acts differently from the checkpoint {checkpoint}"
-    if rival.is_only_normalised:
-        problem += ": it was exported without the checkpoint's normaliser"
-    remedy = "To import the checkpoint, give its path as the source"
-    outcome = "The checkpoint is imported instead" if takes_rival else remedy
-    return f"{export.path} {problem}. {outcome}"
 
 
 def _require_grid(contract: Contract, stack: Stack) -> None:
@@ -321,75 +301,3 @@ def _provenance(weights: Weights) -> dict[str, Any]:
         provenance["imported_encoder"] = weights.encoder.path.name
         provenance["imported_encoder_sha256"] = weights.encoder.sha256
     return provenance
-
-
-def require_robot_kernels(model: onnx.ModelProto) -> None:
-    graph = onnx.shape_inference.infer_shapes(model).graph
-    for operator, data_type in _kernels(graph, {}):
-        if data_type in _MISSING.get(operator, ()):
-            raise InputError(
-                f"it applies {operator} to {data_type} values, which the robot's "
-                f"onnxruntime {ROBOT_VERSION} cannot; export that step in float32"
-            )
-
-
-def _kernels(
-    graph: onnx.GraphProto, outer_types: Mapping[str, int]
-) -> Iterator[tuple[str, str]]:
-    """Each node's operator and the type of its data, in subgraphs too."""
-    types = dict(outer_types)
-    for value in (*graph.input, *graph.value_info, *graph.output):
-        types[value.name] = value.type.tensor_type.elem_type
-    types.update((tensor.name, tensor.data_type) for tensor in graph.initializer)
-    for node in graph.node:
-        for name in node.input[_DATA_INPUTS.get(node.op_type, slice(1))]:
-            data_type = onnx.TensorProto.DataType.Name(types.get(name, 0))
-            yield node.op_type, data_type.lower()
-        for attribute in node.attribute:
-            if attribute.HasField("g"):
-                yield from _kernels(attribute.g, types)
-
-
-class Rival(NamedTuple):
-    """A checkpoint that acts differently from the export beside it."""
-
-    weights: Weights
-    actor: ImportedActor
-    is_only_normalised: bool
-    """Whether the export is this very network, with its normaliser forgotten."""
-
-
-def rival_checkpoint(
-    export: Weights, actor: ImportedActor, request: ActorRequest, ignored: list[str]
-) -> Rival | None:
-    """If the two cannot be compared, the reason is added to `ignored`."""
-    path = checkpoint_beside(export.path)
-    if path is None or export.is_bundle or not export.is_export:
-        return None
-    reason = "it is not compared with the export, since"
-    if importlib.util.find_spec("torch") is None:
-        ignored.append(f"{path}: {reason} torch is not installed")
-        return None
-    try:
-        weights = Weights(path)
-        if weights.is_export:  # TorchScript is a program, which nobody asked to run
-            return None
-        other = weights.convert(request)
-    except InputError as error:
-        ignored.append(f"{path}: {reason} {str(error).replace(f'{path}: ', '')}")
-        return None
-    if sum(port.size for port in other.ports) != sum(port.size for port in actor.ports):
-        ignored.append(f"{path}: {reason} it takes another number of values")
-        return None
-    if _act_alike(actor, other):
-        return None
-    return Rival(weights, other, _act_alike(actor, without_normaliser(other)))
-
-
-def _act_alike(first: ImportedActor, second: ImportedActor) -> bool:
-    one = first.network()
-    other = second.network()
-    return all(
-        agree(one.step(observation), other.step(observation))
-        for observation in observations(first.ports, _STEPS)
-    )

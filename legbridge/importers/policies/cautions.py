@@ -195,8 +195,9 @@ def _as_flags(values: Mapping[str, Any], contract: Contract) -> dict[str, str]:
                 rounded = [round(float(value), 4) for value in listed]
                 flags[f"--{key.replace('_', '-')} "] = flag_numbers(rounded)
         for term in terms:
-            scale = np.ravel(term.get("scale", 1)).astype(float)
-            flags[f"--scale {term.get('name')}="] = flag_numbers(scale.tolist(), ",")
+            if term.get("scale", 1) is not None:
+                scale = np.ravel(term.get("scale", 1)).astype(float).tolist()
+                flags[f"--scale {term.get('name')}="] = flag_numbers(scale, ",")
     except (InputError, TypeError, ValueError):
         return flags  # a flag may be there to replace an unusable value
     if terms and all(term.get("name") for term in terms):

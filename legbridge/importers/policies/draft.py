@@ -24,6 +24,8 @@ NETWORK_KEYS = (
     "latent",
 )
 """What a file of weights does not record about its network."""
+BUT_THE_OBSERVATION = tuple(key for key in ESSENTIALS if key != "observation")
+"""The evidence of a file whose terms are only taken to be its stock script's."""
 _REQUIRED = object()
 
 Entry = Mapping[str, Any]
@@ -39,6 +41,8 @@ class Draft:
     - ``label``, the trainer's name for it;
     - ``problem``, the reason why it has no ``name``;
     - ``size``, the number of its values, if that is known although it has no name.
+
+    Its ``scale`` is None if the file should have stated one, and did not.
     """
 
     origin: str

@@ -20,6 +20,23 @@ def not_twelve_joints(evidence: str) -> InputError:
     )
 
 
+def outputs_gains(evidence: str) -> InputError:
+    return InputError(
+        f"{evidence}, and a bundle has fixed gains; run a policy that outputs gains as "
+        "a controller of your own, as docs/controllers.md shows"
+    )
+
+
+def not_twelve_actions(evidence: str, actions: int) -> InputError:
+    """Gains come for each part, leg or joint, as kp alone or with kd."""
+    if actions - 12 not in (3, 4, 6, 8, 12, 24):
+        return not_twelve_joints(evidence)
+    unless = "" if actions % 12 == 0 else " unless it drives wheels or an arm"
+    return outputs_gains(
+        f"{evidence} for 12 joints, so it seems to output their gains too{unless}"
+    )
+
+
 def named_order(name: str, robot: Robot) -> tuple[str, ...]:
     """The robot's joints in one of `ORDERS`."""
     legs = [robot.joint_names[start : start + 3] for start in range(0, 12, 3)]
@@ -73,7 +90,30 @@ def matching(name: str, pattern: Any, robot: Robot) -> list[str]:
 
     It is a part such as ``hip``, a joint's name, or a regular expression.
     """
-    text = str(pattern)
+    found = _matches(name, str(pattern), robot)
+    if not found:
+        raise InputError(
+            f"{name} has {str(pattern)!r:.60}, which matches no joint of the robot "
+            f"{robot.name} ({', '.join(robot.joint_names[:3])}, ...); if the policy is "
+            "for another set of joints, choose its robot with --robot"
+        )
+    return found
+
+
+def beyond_the_legs(name: str, patterns: Sequence[Any], robot: Robot) -> list[Any]:
+    """Those of `patterns` that are for other joints, such as an arm's.
+
+    There are none unless the rest name every thigh and calf. Otherwise they are more
+    likely another robot's names for those.
+    """
+    found = {pattern: _matches(name, str(pattern), robot) for pattern in patterns}
+    named = {joint for joints in found.values() for joint in joints}
+    if any(part_of(one, robot) and one not in named for one in robot.joint_names):
+        return []
+    return [pattern for pattern, joints in found.items() if not joints]
+
+
+def _matches(name: str, text: str, robot: Robot) -> list[str]:
     if text in PARTS:
         return list(robot.joint_names[PARTS.index(text) :: 3])
     repeats = len(re.findall("[*+?{]", text))
@@ -93,16 +133,8 @@ def matching(name: str, pattern: Any, robot: Robot) -> list[str]:
         for joint in robot.joint_names
         if any(map(expression.fullmatch, _spellings(joint)))
     ]
-    if found:
-        return found
-    index = robot.joint_index(text)
-    if index is None:
-        raise InputError(
-            f"{name} has {text!r:.60}, which matches no joint of the robot "
-            f"{robot.name} ({', '.join(robot.joint_names[:3])}, ...); if the policy is "
-            "for another set of joints, choose its robot with --robot"
-        )
-    return [robot.joint_names[index]]
+    index = None if found else robot.joint_index(text)
+    return found if index is None else [robot.joint_names[index]]
 
 
 def _spellings(joint: str) -> tuple[str, str]:

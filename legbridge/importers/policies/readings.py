@@ -8,12 +8,12 @@ from typing import List, Sequence
 from legbridge.errors import InputError
 from legbridge.importers.policies.assemble import assemble
 from legbridge.importers.policies.cautions import is_close
-from legbridge.importers.policies.configs import mjlab_metadata
+from legbridge.importers.policies.configs import environment, mjlab_metadata
 from legbridge.importers.policies.configs.discovery import Found
 from legbridge.importers.policies.configs.formats import Config
 from legbridge.importers.policies.configs.presets import preset_drafts
 from legbridge.importers.policies.draft import Draft, Overrides, stated
-from legbridge.importers.policies.weights.source import Weights
+from legbridge.importers.policies.source import Weights, reading
 from legbridge.policy.contract import Contract
 from legbridge.policy.provenance import ESSENTIALS
 from legbridge.robot import Robot
@@ -46,6 +46,17 @@ def stacks(
                 rivals.append(config.draft(beside, robot))
         except InputError as error:
             found.errors.append(error)
+
+    if weights.leapp:
+        if preset:
+            raise InputError(
+                f"{weights.path} states its own contract; leave out --preset"
+            )
+        others = [*supporting, *rivals]
+        with reading(weights.path):
+            own = weights.leapp.draft(others, environment.scan_grid(beside), robot)
+        origins = [f"{weights.path} (LEAPP)", *(other.origin for other in rivals)]
+        return [[replace(own, origin=", ".join(origins)), *top]]
 
     has_metadata = mjlab_metadata.FORMAT.recognises(weights.metadata)
     if preset:

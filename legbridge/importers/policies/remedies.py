@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import math
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any, Iterator, Mapping, Sequence
@@ -17,6 +18,11 @@ from legbridge.importers.policies.cautions import regrouped
 from legbridge.importers.policies.draft import Overrides, flag_numbers
 from legbridge.importers.policies.hips import FLIPS
 from legbridge.importers.policies.joints import ORDERS, order_name
+from legbridge.importers.policies.network_evidence import (
+    JOINT_TERMS,
+    NetworkEvidence,
+    least_locality,
+)
 from legbridge.policy.contract import Contract
 
 JOINT_ORDER = "the joint order"
@@ -31,8 +37,21 @@ RATE = "the control rate"
 MATTERS_OF_DEGREE = (SCALES, ACTION_SCALE, GAINS, POSE)
 """For these, a value near the right one is nearly right."""
 
-_VECTORS = ("base_velocity", "angular_velocity", "gravity", "command")
-_JOINT_TERMS = ("joint_position", "joint_velocity", "last_action")
+FIELDS = {
+    JOINT_ORDER: ("joints", "observation"),
+    HIP_SIGN: ("joints",),
+    TERM_ORDER: ("observation",),
+    HISTORY: ("observation",),
+    SCALES: ("observation",),
+    ACTION_SCALE: ("action_scale",),
+    GAINS: ("kp", "kd"),
+    POSE: ("default_pose",),
+    RATE: ("period",),
+}
+"""The fields of the contract in which each mistake may lie."""
+
+_MOST_TERMS = 8  # that are moved; they have 40,320 orders
+_MOST_ORDERS = 720  # all those of six terms
 _FLAGGED = {
     "period": RATE,
     "default_pose": POSE,
@@ -81,6 +100,10 @@ class Remedy:
         )
 
     @property
+    def is_of_degree(self) -> bool:
+        return set(self.mistakes).issubset(MATTERS_OF_DEGREE)
+
+    @property
     def flags(self) -> str:
         """What to add to the command line."""
         period = self.values.get("period")
@@ -101,13 +124,13 @@ class Remedy:
         return " ".join(flags)
 
 
-def remedies(imported: Imported) -> list[Remedy]:
+def remedies(imported: Imported, evidence: NetworkEvidence) -> list[Remedy]:
     """Those for one mistake each. Of two with the same effect, the plainer is first."""
     contract = imported.contract
     return [
         *_joint_orders(imported),
         *_hips(imported),
-        *_term_orders(imported),
+        *_term_orders(imported, evidence),
         *_histories(contract),
         *_scales(contract),
         *_action_scales(contract),
@@ -166,23 +189,48 @@ def _hips(imported: Imported) -> Iterator[Remedy]:
         yield Remedy((HIP_SIGN if is_axis else POSE,), flip_hips=how)
 
 
-def _term_orders(imported: Imported) -> Iterator[Remedy]:
+def _term_orders(imported: Imported, evidence: NetworkEvidence) -> list[Remedy]:
+    """Every order that the network does not rule out, the likeliest first."""
     # Before it is fitted to the network's inputs, the contract lists each term once.
-    stated = assemble(imported.drafts, imported.overrides, imported.contract.robot)
-    names = [term.name for term in stated.observation]
-    vectors = [name for name in names if name in _VECTORS]
-    rest = [name for name in names if name not in _VECTORS]
-    orders = [rest + vectors]
-    if len(vectors) <= len(_VECTORS):
-        for order in map(list, itertools.permutations(vectors)):
-            orders.append(order + rest)
-            if order[-1:] == ["command"]:
-                orders.append([*order[:-1], *rest, "command"])
-    if all(names.count(name) == 1 for name in _JOINT_TERMS):
-        for shuffled in itertools.permutations(_JOINT_TERMS):
-            swaps = dict(zip(_JOINT_TERMS, shuffled))
-            orders.append([swaps.get(name, name) for name in names])
-    return (Remedy((TERM_ORDER,), observation=order) for order in orders)
+    terms = assemble(
+        imported.drafts, imported.overrides, imported.contract.robot
+    ).observation
+    known: dict[tuple[str, int], float] = {}
+
+    def locality_at(names: list[str], name: str, start: int) -> float:
+        """It depends only on where the term begins, so few contracts are needed."""
+        if (name, start) not in known:
+            known[name, start] = math.nan
+            with suppress(InputError):
+                contract = imported.contract_with(
+                    replace(imported.overrides, observation=names)
+                )
+                is_misplaced = name == "gravity" and name in evidence.objections(
+                    contract
+                )
+                if not is_misplaced:
+                    known[name, start] = evidence.locality(
+                        contract, [name] if name in JOINT_TERMS else []
+                    )
+        return known[name, start]
+
+    localities = {}
+    for first in itertools.permutations(terms[:_MOST_TERMS]):
+        order = (*first, *terms[_MOST_TERMS:])
+        names = [term.name for term in order]
+        starts = itertools.accumulate((term.size for term in order), initial=0)
+        found = {
+            name: locality_at(names, name, start)
+            for name, start in zip(names, starts)
+            if name in (*JOINT_TERMS, "gravity")
+        }
+        if not any(map(math.isnan, found.values())):
+            found.pop("gravity", None)
+            localities[tuple(names)] = sum(found.values()) / max(len(found), 1)
+    least = least_locality(list(localities.values()))
+    orders = [order for order, locality in localities.items() if locality >= least]
+    orders.sort(key=lambda order: -localities[order])
+    return [Remedy((TERM_ORDER,), observation=order) for order in orders[:_MOST_ORDERS]]
 
 
 def _histories(contract: Contract) -> Iterator[Remedy]:

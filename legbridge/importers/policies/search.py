@@ -10,13 +10,15 @@ from pathlib import Path
 from typing import Iterable, Sequence
 
 from legbridge.errors import InputError
+from legbridge.importers.policies.leapp.manifest import files_named_by
+from legbridge.importers.policies.source import STABLE_BASELINES, Weights
 from legbridge.importers.policies.weights.archives import is_orbax
-from legbridge.importers.policies.weights.source import STABLE_BASELINES, Weights
 
 _SUFFIXES = (".onnx", ".pt", ".pth", ".jit", ".zip")
 _SUBFOLDERS = ("exported", "exported/policies", "checkpoints", "nn")
 _DEEPEST = 5  # folders below the source
 _MOST_FOLDERS = 500
+_MOST_MANIFESTS = 2000  # files that are looked into
 _RSL_RL = re.compile(r"model_(\d+)\.pt")
 # As skrl, Stable-Baselines3, rl_games and Brax name the checkpoints of a series.
 _NUMBERED = re.compile(
@@ -41,6 +43,8 @@ def above(folder: Path) -> Path:
 def run_folder(weights: Path) -> Path:
     """The folder of the run that wrote `weights`."""
     folder = weights.parent
+    if weights.suffix == ".yaml" and (above(folder) / "params").is_dir():
+        return above(folder)  # Isaac Lab puts LEAPP's folder into the run's
     for name in ("policies", "exported", "checkpoints", "nn"):
         if folder.resolve().name == name:
             parent = above(folder)
@@ -52,7 +56,8 @@ def run_folder(weights: Path) -> Path:
 def candidates(source: Path) -> list[Path]:
     """The weights of the one run in `source`, or `source` itself."""
     if not source.is_dir() or is_orbax(source):
-        return [source]
+        manifests = _manifests([source.parent]).items()
+        return [path for path, named in manifests if source in named][:1] or [source]
     found = _weights_in([source, *(source / name for name in _SUBFOLDERS)])
     if found:
         return found
@@ -72,8 +77,8 @@ def choose_weights(
     source: Path, paths: Sequence[Path], names: Iterable[str]
 ) -> Weights:
     """The file that a configuration `names`, else the export, else a checkpoint."""
-    if list(paths) == [source]:
-        return Weights(source)
+    if not source.is_dir() or is_orbax(source):
+        return Weights(paths[0])
     wanted = {Path(name).name for name in names}
     paths = [path for path in paths if path.name in wanted] or paths
     bodies = [path for path in paths if not path.name.startswith(_ADAPTATION)]
@@ -162,13 +167,22 @@ def _entries(folders: Iterable[Path]) -> list[Path]:
     return list(found.values())
 
 
+def _manifests(folders: Iterable[Path]) -> dict[Path, list[Path]]:
+    """LEAPP's, each with its networks. They are of no use without it."""
+    paths = files_in(folders, (".yaml",))[:_MOST_MANIFESTS]
+    return {path: named for path in paths if (named := files_named_by(path))}
+
+
 def _weights_in(folders: Iterable[Path]) -> list[Path]:
-    found = []
+    folders = list(folders)
+    manifests = _manifests(folders)
+    found = list(manifests)
     for path in _entries(folders):
         with suppress(OSError):
             if is_orbax(path) if path.is_dir() else path.suffix.lower() in _SUFFIXES:
                 found.append(path)
-    return found
+    parts = {path for named in manifests.values() for path in named}
+    return [path for path in found if path not in parts]
 
 
 def _folders_below(source: Path) -> Iterable[Path]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import tempfile
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple, Sequence
@@ -36,7 +37,8 @@ SHORT_TRIAL = (Segment(1.3, (0.5, 0.25, 0.5), scored_after=0.6),)
 DROPS = 4
 """Getting up is chaotic, so that one try would clear a policy that fails in half."""
 
-_WORLD = {"timestep": 0.005, "builtin.start": "released"}
+# The trial judges the contract. What noise does to a policy is for the check to judge.
+_WORLD = {"timestep": 0.005, "builtin.start": "released", "sensors.noise": 0.2}
 # The joints are nearly as free and as light as in the trainers.
 _FRICTION_SHARE = 0.25
 _ARMATURE_SHARE = 0.5
@@ -44,6 +46,7 @@ _BRIDGE = {"motion.stand_time": 1.0, "takeover.quiet_time": 0.05, "fallback_poli
 _FALLS = {"side": math.pi / 2, "back": math.pi}  # the roll, rad
 _FARTHEST = 100.0  # rad; every motor gives its whole torque long before
 
+_ROUGH = ("shakes", "thrashes", "staggers")
 _AXES = (("forwards", "m/s"), ("sideways", "m/s"), ("turning", "rad/s"))
 # All figures here are for a Go2, and are scaled to the robot.
 _USUAL_COMMAND = np.array([0.5, 0.5, 1.0])  # m/s, m/s and rad/s
@@ -83,20 +86,38 @@ def try_walking(
     return judge(walk.trace())
 
 
-def try_getting_up(
-    path: str | Path, robot: Robot, estimator: Estimator
-) -> dict[str, list[Failure]]:
-    """How the bundle at `path` fails, in `DROPS` tries from a side and its back."""
-    parameters = {**_BRIDGE, "get_up_policy": str(path)}
+class GetUpTrial(NamedTuple):
+    failures: dict[str, list[Failure]]
+    """In `DROPS` tries from its side, and in as many from its back."""
 
+    @property
+    def passes(self) -> bool:
+        return all(2 * len(failures) <= DROPS for failures in self.failures.values())
+
+    def __str__(self) -> str:
+        outcomes = [
+            f"from its {start} in {DROPS - len(failures)} of {DROPS} tries"
+            for start, failures in self.failures.items()
+        ]
+        failures = [one for failures in self.failures.values() for one in failures]
+        otherwise = f"; in a failed try it {failures[0]}" if failures else ""
+        return f"gets up {', and '.join(outcomes)}{otherwise}"
+
+
+def try_getting_up(bundle: bytes, robot: Robot, estimator: Estimator) -> GetUpTrial:
     def attempt(roll: float, seed: int) -> Failure | None:
+        parameters = {**_BRIDGE, "get_up_policy": str(path)}
         world = {**_WORLD, "state_rate": 200, "seed": seed}
         return get_up(Simulation([], robot, estimator, parameters, world), roll)[0]
 
-    return {
-        name: [failure for seed in range(DROPS) if (failure := attempt(roll, seed))]
-        for name, roll in _FALLS.items()
-    }
+    with tempfile.TemporaryDirectory(prefix="legbridge-") as folder:
+        path = Path(folder, "get_up.onnx")
+        path.write_bytes(bundle)
+        failures = {
+            name: [failure for seed in range(DROPS) if (failure := attempt(roll, seed))]
+            for name, roll in _FALLS.items()
+        }
+    return GetUpTrial(failures)
 
 
 def _world(robot: Robot, state_rate: int) -> dict[str, Any]:
@@ -138,10 +159,10 @@ class QuickTrials:
 
     estimate = None
 
-    def __init__(self, policy: Policy) -> None:
-        world = _world(policy.robot, 100 if policy.period >= 0.01 else 500)
-        parameters = updated(SimParameters(), world)
-        self.plant = Plant(policy.robot, parameters, policy.default_pose)
+    def __init__(self, policy: Policy, robot: Robot | None = None) -> None:
+        robot = robot or policy.robot
+        world = _world(robot, 100 if policy.period >= 0.01 else 500)
+        self.plant = Plant(robot, updated(SimParameters(), world), policy.default_pose)
 
     def walk(self, policy: Policy, segments: Sequence[Segment] = MOVES) -> Trial:
         policy.reset()
@@ -210,6 +231,13 @@ class Trial:
     @property
     def walks(self) -> bool:
         return not (self.failure or self.fault)
+
+    passes = walks
+
+    @property
+    def follows(self) -> bool:
+        """Whether it goes where it is told, however roughly."""
+        return not self.failure and self.fault in ("", *_ROUGH)
 
     @property
     def is_smooth(self) -> bool:

@@ -34,3 +34,17 @@ def read_untrusted(path: Path, largest: int) -> bytes:
 
 def read_yaml(path: Path) -> Any:
     return yaml_files.parse(read_untrusted(path, yaml_files.LARGEST_YAML))
+
+
+def inside(folder: Path, location: str) -> Path:
+    """The file that another one names. It may not lead out of the folder."""
+    try:
+        path = (folder / location).resolve()
+    except (ValueError, OSError, RuntimeError):  # a null byte, or a loop of links
+        path = folder
+    if Path(location).is_absolute() or folder.resolve() not in path.parents:
+        raise InputError(
+            "lies outside the model's folder, and is not read; export the model as one "
+            "file"
+        )
+    return path

@@ -75,6 +75,7 @@ class BatchedSensors:
             tau=x[:, TAU],
             gyro=x[:, GYRO],
             accel=x[:, ACCEL],
+            quaternion=self.model.orientation(exact.quaternion),
             gravity=in_base_frame(exact.gravity, rotation_matrix(self.model.mount)),
         )
 
@@ -97,15 +98,13 @@ class VelocityEstimates:
         self._imu_velocity = draw.zeros(3)
         self._misses_pushes = draw.chance(spread.unfelt_push_share, 1)
 
-    def start(
-        self, measured: Signals, quaternion: Tensor, accel_error: Tensor, truth: Truth
-    ) -> None:
+    def start(self, measured: Signals, accel_error: Tensor, truth: Truth) -> None:
         sample = make_sample(
             self._period,
             measured.q,
             measured.dq,
             measured.tau,
-            quaternion,
+            measured.quaternion,
             measured.gyro,
             measured.accel,
             mean_accel=self._mean_specific_force(truth) + accel_error,

@@ -127,6 +127,7 @@ class Perception:
             last_action=self._task.action,
             time=self._task.clock,
             tau=self._task.torque,
+            quaternion=truth.quaternion,
             height=truth.height[:, None],
             scan=self._reader.scan(self._scan_points) if scanned else None,
             contacts=truth.contact,
@@ -136,9 +137,8 @@ class Perception:
         """Read the sensors, and set the estimator to work on their values."""
         measured = self._sensors.read(exact, self._task.motors.play(self._task.torque))
         if self._estimates:
-            quaternion = self._sensors.model.orientation(truth.quaternion)
             accel_error = measured.accel - exact.accel
-            self._estimates.start(measured, quaternion, accel_error, truth)
+            self._estimates.start(measured, accel_error, truth)
         return measured
 
     def privileged(self, exact: Signals, truth: Truth) -> Tensor:
@@ -162,7 +162,7 @@ class Perception:
             velocity = self._estimates.finish(push, fresh)
         ground = {name: getattr(exact, name) for name in ("height", "scan", "contacts")}
         measured = replace(measured, velocity=velocity.clone(), **ground)
-        for name in ("velocity", "gyro", "gravity", "q", "dq", "tau"):
+        for name in ("velocity", "gyro", "gravity", "quaternion", "q", "dq", "tau"):
             assign(getattr(measured, name), fresh, getattr(exact, name))
         assign(measured.accel, fresh, -GRAVITY * exact.gravity)
         observation = self.views.observe(measured, fresh)

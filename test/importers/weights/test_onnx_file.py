@@ -6,9 +6,9 @@ from onnx import TensorProto
 from onnx.helper import make_node
 
 from legbridge.errors import InputError
+from legbridge.importers.policies.source import Weights
 from legbridge.importers.policies.untrusted import LARGEST_WEIGHTS
 from legbridge.importers.policies.weights.actor import ActorRequest
-from legbridge.importers.policies.weights.source import Weights
 from legbridge.policy.network import Network
 from legbridge.policy.onnx_model import open_session
 

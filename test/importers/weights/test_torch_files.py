@@ -9,9 +9,9 @@ from networks import linear
 from torch import nn
 
 from legbridge.errors import InputError
+from legbridge.importers.policies.source import Weights
 from legbridge.importers.policies.weights.actor import ActorRequest
 from legbridge.importers.policies.weights.normaliser import without_normaliser
-from legbridge.importers.policies.weights.source import Weights
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*torch.jit")
 CHECKPOINTS = Path(__file__).parent / "checkpoints"

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import re
 from typing import Any, Mapping, Sequence
 
 from legbridge.errors import InputError
-from legbridge.importers.policies.draft import first_of, lookup
+from legbridge.importers.policies.draft import lookup
 from legbridge.policy.terms import LARGEST_TERM
 from legbridge.validation import number, numbers
 
@@ -52,26 +53,40 @@ def scaled_terms(names: Sequence[str], scales: Mapping[str, Any]) -> list[Any]:
 
 def gym_scales(obs_scales: Any) -> dict[str, Any]:
     """The scale of each term, from the ``obs_scales`` of legged_gym's family."""
-    linear = lookup(obs_scales, "lin_vel")
-    angular = lookup(obs_scales, "ang_vel")
+    linear, angular, position, velocity = (
+        lookup(obs_scales, key, None)
+        for key in ("lin_vel", "ang_vel", "dof_pos", "dof_vel")
+    )
     return {
         "base_velocity": linear,
         "angular_velocity": angular,
-        "command": (linear, linear, angular),
-        "joint_position": lookup(obs_scales, "dof_pos"),
-        "joint_velocity": lookup(obs_scales, "dof_vel"),
+        "command": linear and angular and (linear, linear, angular),
+        "joint_position": position,
+        "joint_velocity": velocity,
     }
 
 
 GYM_SCALES = gym_scales({"lin_vel": 2, "ang_vel": 0.25, "dof_pos": 1, "dof_vel": 0.05})
 
 
-def velocity_ranges(command: Any) -> list[Any] | None:
-    """Of a velocity command of Isaac Lab or mjlab."""
-    # unitree_rl_lab's curriculum widens `ranges` to `limit_ranges`.
-    ranges = first_of(command, "limit_ranges", "ranges")
-    axes = ("lin_vel_x", "lin_vel_y", "ang_vel_z")
-    found = [lookup(ranges, axis, None) for axis in axes]
+def velocity_ranges(command: Any, curriculum: Any = None) -> list[Any] | None:
+    """Of a velocity command of Isaac Lab or mjlab.
+
+    unitree_rl_lab widens `ranges` to `limit_ranges`, but only by a term of its
+    `curriculum`: lin_vel_cmd_levels, or ang_vel_cmd_levels.
+    """
+    functions = [str(lookup(term, "func", "")) for term in (curriculum or {}).values()]
+    names = [re.split("[.:]", function)[-1] for function in functions]
+    widening = [name for name in names if re.search("cmd|command", name)]
+    found = []
+    for axis, other in (
+        ("lin_vel_x", "ang"),
+        ("lin_vel_y", "ang"),
+        ("ang_vel_z", "lin"),
+    ):
+        is_widened = any(other not in name or axis[:3] in name for name in widening)
+        limit = lookup(command, f"limit_ranges.{axis}", None) if is_widened else None
+        found.append(limit or lookup(command, f"ranges.{axis}", None))
     return None if None in found else found
 
 

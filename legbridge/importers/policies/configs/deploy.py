@@ -60,7 +60,8 @@ def _read(data: Entry, beside: Beside, robot: Robot) -> Draft:
         # Unlike every other list in the file, the gains are in motor order.
         "kp": by_name("stiffness", lookup(data, "stiffness"), motors, robot),
         "kd": by_name("damping", lookup(data, "damping"), motors, robot),
-        "command_ranges": next(filter(None, ranges), None),
+        "command_ranges": environment.widened_ranges(beside)
+        or next(filter(None, ranges), None),
         **_actions(lookup(data, "actions"), native, pose, robot),
     }
     reader = _ObservationReader(native, robot, environment.scan_grid(beside))
@@ -77,6 +78,7 @@ def _actions(
     clip: dict[str, Any] = {}
     for label, term in terms.items():
         name = f"actions.{label}"
+        environment.require_fixed_gains(name, label)
         if "pos" not in label.lower() or "relative" in label.lower():
             raise InputError(
                 f"{name} is no JointPositionAction, and the bridge sends positions; "

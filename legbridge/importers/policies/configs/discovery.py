@@ -67,7 +67,7 @@ def find_configs(
         above(run).resolve().name == "pre_train"
     ):  # unitree_rl_gym's deploy/pre_train/go2
         folders += [above(above(run)) / name for name in _GYM_CONFIGS]
-    seen = {config.path.resolve() for config in given}
+    seen = {path.resolve() for path in (*weights, *(one.path for one in given))}
     found = Found()
     paths = files_in(folders, _SUFFIXES)[:_MOST_CONFIGS]
     paths += [

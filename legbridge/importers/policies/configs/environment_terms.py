@@ -112,7 +112,8 @@ class TermReader:
 
     def _command(self, parameters: Entry) -> dict[str, Any]:
         path = f"commands.{parameters.get('command_name')}"
-        ranges = velocity_ranges(lookup(self._data, path, None))
+        command = lookup(self._data, path, None)
+        ranges = velocity_ranges(command, self._data.get("curriculum"))
         if not ranges:
             return {"problem": "is not a command of vx, vy and yaw rate"}
         self._ranges = ranges
@@ -157,10 +158,13 @@ def _clock(parameters: Entry) -> dict[str, Any]:
     }
 
 
+def as_list(patterns: Any) -> list[Any]:
+    return [patterns] if isinstance(patterns, str) else list(patterns)
+
+
 def selected(name: str, patterns: Any, order: Sequence[str], robot: Robot) -> list[str]:
     """The joints that match one of `patterns`: pattern by pattern, each in `order`."""
-    listed = [patterns] if isinstance(patterns, str) else patterns
-    matches = [matching(name, pattern, robot) for pattern in listed]
+    matches = [matching(name, pattern, robot) for pattern in as_list(patterns)]
     return [joint for found in matches for joint in order if joint in found]
 
 

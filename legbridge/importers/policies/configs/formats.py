@@ -22,10 +22,12 @@ from legbridge.importers.policies.configs import (
 )
 from legbridge.importers.policies.configs.format import Beside, Format
 from legbridge.importers.policies.draft import Draft
+from legbridge.importers.policies.joints import read_order
 from legbridge.importers.policies.pickles import read_pickle
 from legbridge.importers.policies.robots import Mention
 from legbridge.importers.policies.untrusted import read_yaml
 from legbridge.robot import Robot
+from legbridge.validation import numbers
 
 PICKLE_SUFFIXES = (".pkl", ".pickle")
 _FORMATS = (
@@ -100,5 +102,35 @@ class Config:
                     f"not laid out as its trainer writes it ({error!r:.100}); copy it "
                     "again"
                 ) from None
+            if self.format is not native.FORMAT:
+                _read_pose_in_range(draft, robot)
         warnings = [f"{self.path.name}: {warning}" for warning in draft.warnings]
         return replace(draft, origin=f"{self.path} ({draft.origin})", warnings=warnings)
+
+
+def _read_pose_in_range(draft: Draft, robot: Robot) -> None:
+    """Some deployment scripts keep their lists in motor order, and do not say so."""
+    values = draft.values
+    lists = {
+        key: value
+        for key in ("default_pose", "kp", "kd")
+        if isinstance(value := values.get(key), (list, tuple)) and len(value) == 12
+    }
+    if "default_pose" not in lists or "joints" not in values:
+        return
+    pose = numbers("default_pose", lists["default_pose"], 12)
+
+    def is_in_range(motors: list[int]) -> bool:
+        return bool(
+            ((robot.q_min[motors] <= pose) & (pose <= robot.q_max[motors])).all()
+        )
+
+    own = robot.joint_indices(read_order("joints", values["joints"], robot))
+    if is_in_range(list(range(12))) and not is_in_range(own):
+        values.update(
+            {key: dict(zip(robot.joint_names, one)) for key, one in lists.items()}
+        )
+        draft.warnings.append(
+            "its default pose is within the joints' ranges only in motor order, so "
+            "the pose and the gains are read in that order, and not in the policy's"
+        )

@@ -11,7 +11,13 @@ from legbridge.importers.policies.configs.conventions import (
     scaled_terms,
 )
 from legbridge.importers.policies.configs.format import Beside, Format, always
-from legbridge.importers.policies.draft import Draft, first_of, lookup, stated
+from legbridge.importers.policies.draft import (
+    BUT_THE_OBSERVATION,
+    Draft,
+    first_of,
+    lookup,
+    stated,
+)
 from legbridge.importers.policies.joints import read_order
 from legbridge.robot import Robot
 
@@ -28,7 +34,7 @@ def _recognises(data: Any) -> bool:
 def _read(data: list[Any], beside: Beside, robot: Robot) -> Draft:
     environment, observation, _, command, *agents = data
     names = first_of(environment, "joint_names", "dof_names")
-    scales = gym_scales(lookup(observation, "obs_scales"))
+    scales = gym_scales(lookup(observation, "obs_scales", None))
     values = {
         **(rsl_rl_values(agents[0]) if agents else {}),
         "period": _PERIOD,
@@ -36,12 +42,12 @@ def _read(data: list[Any], beside: Beside, robot: Robot) -> Draft:
         "default_pose": lookup(environment, "default_joint_angles"),
         "kp": environment.get("kp"),
         "kd": environment.get("kd"),
-        "action_scale": lookup(environment, "action_scale"),
+        "action_scale": environment.get("action_scale"),
         "action_clip": environment.get("clip_actions"),
         "observation": scaled_terms(BLIND_TERMS, scales),
         "command_ranges": [lookup(command, key) for key in _RANGES],
     }
-    return Draft("Genesis", stated(values))
+    return Draft("Genesis", stated(values), evidence=BUT_THE_OBSERVATION)
 
 
 def _robot_name(data: list[Any]) -> Any:

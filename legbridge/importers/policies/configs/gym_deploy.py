@@ -7,6 +7,7 @@ from typing import Any
 from legbridge.importers.policies.configs.conventions import BLIND_TERMS, scaled_terms
 from legbridge.importers.policies.configs.format import Beside, Format, always
 from legbridge.importers.policies.draft import (
+    BUT_THE_OBSERVATION,
     Draft,
     Entry,
     first_of,
@@ -16,7 +17,7 @@ from legbridge.importers.policies.draft import (
 )
 from legbridge.importers.policies.joints import (
     by_name,
-    not_twelve_joints,
+    not_twelve_actions,
     order_from_indices,
     read_order,
 )
@@ -30,27 +31,29 @@ _PER_JOINT = {"default_pose": "default_angles", "kp": "kps", "kd": "kds"}
 def _read(data: Entry, beside: Beside, robot: Robot) -> Draft:
     actions = count("num_actions", lookup(data, "num_actions", 12), 1, 1000)
     if actions != 12:
-        raise not_twelve_joints(f"num_actions is {actions}")
+        raise not_twelve_actions(f"num_actions is {actions}", actions)
     warnings: list[str] = []
     values = {
         "joints": _joints(data, robot),
-        "action_scale": lookup(data, "action_scale"),
+        "action_scale": data.get("action_scale"),
         "observation": _observation(data, warnings),
     }
     for ours, theirs in _PER_JOINT.items():
-        values[ours] = lookup(data, theirs)
+        values[ours] = data.get(theirs)
         # A fork that names both orders keeps these lists in the simulator's.
-        if "mujoco_joint_names" in data:
+        if "mujoco_joint_names" in data and theirs in data:
             order = read_order("mujoco_joint_names", data["mujoco_joint_names"], robot)
             values[ours] = by_name(theirs, values[ours], order, robot)
     if "control_dt" in data:
         values["period"] = data["control_dt"]
-    else:
+    elif "simulation_dt" in data and "control_decimation" in data:
         values["period"] = product(data, "simulation_dt", "control_decimation")
     if "max_cmd" in data:
         limits = numbers("max_cmd", data["max_cmd"], 3, low=0)
         values["command_ranges"] = [(-limit, limit) for limit in limits]
-    return Draft("unitree_rl_gym", stated(values), warnings)
+    return Draft(
+        "unitree_rl_gym", stated(values), warnings, evidence=BUT_THE_OBSERVATION
+    )
 
 
 def _joints(data: Entry, robot: Robot) -> tuple[str, ...] | None:
@@ -68,12 +71,12 @@ def _observation(data: Entry, warnings: list[str]) -> list[Any] | None:
     """The layout is in the scripts. Their 47 values end in a clock that forks drop."""
     scales = {
         "base_velocity": lookup(data, "lin_vel_scale", 2),
-        "angular_velocity": lookup(data, "ang_vel_scale"),
-        "command": lookup(data, "cmd_scale"),
-        "joint_position": lookup(data, "dof_pos_scale"),
-        "joint_velocity": lookup(data, "dof_vel_scale"),
+        "angular_velocity": data.get("ang_vel_scale"),
+        "command": data.get("cmd_scale"),
+        "joint_position": data.get("dof_pos_scale"),
+        "joint_velocity": data.get("dof_vel_scale"),
     }
-    size = count("num_obs", lookup(data, "num_obs"), 1, 1 << 20)
+    size = count("num_obs", lookup(data, "num_obs", 45), 1, 1 << 20)
     terms = scaled_terms(BLIND_TERMS, scales)
     if size == 47:
         return [*terms, {"name": "gait_phase", "period": _GAIT_PERIOD}]

@@ -10,7 +10,7 @@ from legbridge.errors import InputError, unknown_name
 from legbridge.importers.policies.configs.format import Beside, Format
 from legbridge.importers.policies.draft import NETWORK_KEYS, Draft, Entry
 from legbridge.policy.contract import COMMAND_AXES, Contract
-from legbridge.policy.terms import KINDS
+from legbridge.policy.terms import require_kind
 from legbridge.robot import Robot, shipped_names
 from legbridge.validation import count, number
 
@@ -93,8 +93,7 @@ def _terms(entries: Any) -> list[dict[str, Any]]:
                 f"the observation term {entry!r:.60} has no name; write it as "
                 "{name: gravity, scale: 1}"
             )
-        if not isinstance(term["name"], str) or term["name"] not in KINDS:
-            raise unknown_name("observation term", term["name"], KINDS)
+        require_kind(term["name"])
         names_a_command = str(term.get("frequency"))[:1].isalpha()
         if not names_a_command:
             _as_period(term, "frequency")

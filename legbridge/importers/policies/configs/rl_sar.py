@@ -145,8 +145,10 @@ def _joints(own: Entry, base: Entry, robot: Robot) -> tuple[str, ...] | None:
     return policy
 
 
-def _action_scale(config: Entry, robot: Robot) -> list[float]:
-    listed = lookup(config, "action_scale")
+def _action_scale(config: Entry, robot: Robot) -> list[float] | None:
+    listed = config.get("action_scale")
+    if listed is None:
+        return None
     listed = by_name("action_scale", listed, robot.joint_names, robot).values()
     scale = [number("action_scale", value) for value in listed]
     for entry in lookup(config, "hip_scale_reduction_indices", []):
@@ -164,7 +166,7 @@ def _terms(label: str, config: Entry) -> list[dict[str, Any]]:
         scan = {"name": "height_scan", "offset": STOCK_OFFSET, "clip": 1}
         return [{**scan, "label": label, "scale": scale or 1}]
     name, key = _TERMS.get(label, (None, None))
-    return [{"label": label, "name": name, "scale": lookup(config, key) if key else 1}]
+    return [{"label": label, "name": name, "scale": config.get(key) if key else 1}]
 
 
 def _policies(data: Entry) -> dict[str, Any]:

@@ -19,11 +19,16 @@ _DEFAULT_STAND_POS = [0.0, 0.67, -1.3]  # rad; of RlQuadrupedController.h
 
 
 def _read(data: Entry, beside: Beside, robot: Robot) -> Draft:
-    linear = lookup(data, "lin_vel_scale")
-    command_scale = [linear, linear, lookup(data, "ang_vel_scale")]
+    scales = [
+        data.get(key) for key in ("lin_vel_scale", "lin_vel_scale", "ang_vel_scale")
+    ]
+    command_scale = None if None in scales else scales
     config = {**data, "commands_scale": command_scale}
     draft = policy_draft("quadruped_ros2_control", config, robot)
-    if list(data.get("commands_scale", command_scale)) != command_scale:
+    if (
+        command_scale
+        and list(data.get("commands_scale", command_scale)) != command_scale
+    ):
         draft.warnings.append(
             f"the controller ignores commands_scale and uses {command_scale}, and so "
             "does the bundle; --scale command=X,Y,Z changes that"
@@ -33,6 +38,7 @@ def _read(data: Entry, beside: Beside, robot: Robot) -> Draft:
     draft.values["history"] = history_of(ages)
     if CONTROLLERS in beside:
         draft.values.update(_controller(beside[CONTROLLERS], data, robot))
+        draft.evidence = [key for key in draft.evidence if key != "default_pose"]
         draft.warnings.append(
             "the default pose is the controller's stand_pos, which may differ from the "
             "pose in training; --default-pose changes it"

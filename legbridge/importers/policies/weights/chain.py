@@ -6,12 +6,16 @@ from typing import Sequence
 
 import numpy as np
 import onnx
-import onnx.version_converter
 
 from legbridge.errors import InputError
 from legbridge.importers.policies.inputs import Port
 from legbridge.importers.policies.weights.actor import ImportedActor, columns
-from legbridge.importers.policies.weights.graphs import GraphBuilder, opset_of, shape_of
+from legbridge.importers.policies.weights.graphs import (
+    GraphBuilder,
+    at_opset,
+    opset_of,
+    shape_of,
+)
 from legbridge.policy.network import ACTION, NEXT, OBSERVATION
 from legbridge.validation import text
 
@@ -88,7 +92,7 @@ def _joined(
     outputs = {ACTION: [1, 12]}
 
     def run(actor: ImportedActor, prefix: str, observation: str) -> str:
-        graph = _at_opset(actor.graph, opset).graph
+        graph = at_opset(actor.graph, opset).graph
         builder.add("Identity", observation, to_name=prefix + OBSERVATION)
         states = {}
         for value in graph.input:
@@ -106,14 +110,3 @@ def _joined(
     action = run(body, "body/", builder.take(joined, body_columns))
     builder.add("Identity", action, to_name=ACTION)
     return builder.model(inputs, outputs, opset)
-
-
-def _at_opset(model: onnx.ModelProto, opset: int) -> onnx.ModelProto:
-    if opset_of(model) == opset:
-        return model
-    try:
-        return onnx.version_converter.convert_version(model, opset)
-    except (RuntimeError, onnx.version_converter.ConvertError):
-        raise InputError(
-            "it and its encoder have different opsets; export both with the same"
-        ) from None

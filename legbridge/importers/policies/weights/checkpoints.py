@@ -79,6 +79,8 @@ def convert(content: bytes, request: ActorRequest) -> tuple[str, ImportedActor]:
         return "skrl", _skrl(saved, request.settings)
     if any("a2c_network." in str(name) for name in saved.get("model", ())):
         return "rl_games", _rl_games(arrays(saved["model"]), request.settings)
+    if any(str(name).startswith("actor_mean.") for name in arrays(saved)):
+        return "CleanRL", _clean_rl(arrays(saved), request.settings)
     return "rsl_rl", rsl_rl.convert(saved, request.settings)
 
 
@@ -128,3 +130,21 @@ def _rl_games(
         stretch=(-bound, bound) if bound else None,
     )
     return network.actor([] if "action_bound" in settings else [note])
+
+
+def _clean_rl(
+    tensors: Mapping[str, np.ndarray], settings: Mapping[str, Any]
+) -> ImportedActor:
+    """The `Agent` of ppo_continuous_action.py. Forks keep a normaliser in it."""
+    unused = r"actor_logstd|critic\..*|(obs|value)_rms\..*"
+    layers = torch_layers(tensors, r"actor_mean\.\d+", unused)
+    normaliser = None
+    if "obs_rms.running_mean" in tensors:
+        deviation = np.sqrt(tensors["obs_rms.running_var"] + 1e-8)
+        normaliser = Normaliser(tensors["obs_rms.running_mean"], deviation)
+    note = (
+        "it holds no normaliser. CleanRL's stock script normalises observations in a "
+        "wrapper that it does not save, and such a policy cannot walk without it"
+    )
+    network = Mlp(layers, settings.get("activation"), normaliser)
+    return network.actor([] if normaliser else [note])

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import itertools
-from typing import Any, Iterator, Mapping, Sequence
+from typing import Any, Iterable, Iterator, Mapping, Sequence
 
 import numpy as np
 import onnx
+import onnx.version_converter
 from google.protobuf.message import Message
 from onnx import TensorProto, helper, numpy_helper
 
+from legbridge.errors import InputError
 from legbridge.policy.onnx_model import IR_VERSION
 
 Shapes = Mapping[str, Sequence[int]]
@@ -30,8 +32,35 @@ def opset_of(model: onnx.ModelProto) -> int:
     return max((entry.version for entry in standard), default=0)
 
 
+def at_opset(model: onnx.ModelProto, opset: int) -> onnx.ModelProto:
+    if opset_of(model) == opset:
+        return model
+    try:
+        return onnx.version_converter.convert_version(model, opset)
+    except (RuntimeError, onnx.version_converter.ConvertError):
+        raise InputError(
+            "its networks have different opsets; export all with the same"
+        ) from None
+
+
 def shape_of(value: onnx.ValueInfoProto) -> list[int]:
     return [size.dim_value or 1 for size in value.type.tensor_type.shape.dim]
+
+
+def needed_for(
+    outputs: Iterable[str], nodes: Sequence[onnx.NodeProto]
+) -> tuple[list[onnx.NodeProto], set[str]]:
+    """The nodes and the values that `outputs` depend on."""
+    needed = set(outputs)
+    kept = []
+    for node in reversed(nodes):
+        if needed.intersection(node.output):
+            kept.append(node)
+            for inner in within(node, onnx.NodeProto):
+                needed.update(filter(None, inner.input))
+            for branch in within(node, onnx.GraphProto):
+                needed.update(value.name for value in branch.output)
+    return kept[::-1], needed
 
 
 class GraphBuilder:
@@ -81,17 +110,9 @@ class GraphBuilder:
 
     def model(self, inputs: Shapes, outputs: Shapes, opset: int) -> onnx.ModelProto:
         """With only the nodes and weights that `outputs` depend on."""
-        needed = set(outputs)
-        nodes = []
-        for node in reversed(self._nodes):
-            if needed.intersection(node.output):
-                nodes.append(node)
-                for inner in within(node, onnx.NodeProto):
-                    needed.update(filter(None, inner.input))
-                for branch in within(node, onnx.GraphProto):
-                    needed.update(value.name for value in branch.output)
+        nodes, needed = needed_for(outputs, self._nodes)
         graph = helper.make_graph(
-            nodes[::-1],
+            nodes,
             "policy",
             _float_values(inputs),
             _float_values(outputs),

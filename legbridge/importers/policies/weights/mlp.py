@@ -10,7 +10,7 @@ import numpy as np
 
 from legbridge.errors import InputError, unknown_name
 from legbridge.importers.policies.inputs import Port
-from legbridge.importers.policies.joints import not_twelve_joints
+from legbridge.importers.policies.joints import not_twelve_actions
 from legbridge.importers.policies.weights.actor import ImportedActor
 from legbridge.importers.policies.weights.graphs import GraphBuilder
 from legbridge.policy.network import ACTION, OBSERVATION
@@ -91,7 +91,7 @@ class Mlp:
         if not is_matrix or any(a[1] != b[0] for a, b in zip(shapes, shapes[1:])):
             raise not_plain("its layers do not follow one another")
         if shapes[-1][1] != 12:
-            raise not_twelve_joints(f"it gives {shapes[-1][1]} actions")
+            raise not_twelve_actions(f"it gives {shapes[-1][1]} actions", shapes[-1][1])
         if self.normaliser and np.shape(self.normaliser.mean) != shapes[0][:1]:
             raise InputError(
                 f"its normaliser is not for the {shapes[0][0]} values that its network "

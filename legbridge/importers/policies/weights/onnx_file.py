@@ -10,7 +10,11 @@ from onnx import TensorProto
 
 from legbridge.errors import InputError, blame
 from legbridge.files import MEGABYTE
-from legbridge.importers.policies.untrusted import LARGEST_WEIGHTS, read_untrusted
+from legbridge.importers.policies.untrusted import (
+    LARGEST_WEIGHTS,
+    inside,
+    read_untrusted,
+)
 from legbridge.importers.policies.weights.graphs import within
 
 
@@ -33,7 +37,7 @@ def load(content: bytes, folder: Path) -> tuple[onnx.ModelProto, list[Path]]:
             continue
         entries = {entry.key: entry.value for entry in tensor.external_data}
         with blame(f"its external data {entries.get('location')!r}"):
-            path = _inside(folder, entries.get("location", ""))
+            path = inside(folder, entries.get("location", ""))
             if path not in files:
                 files[path] = read_untrusted(path, LARGEST_WEIGHTS)
             data = _part(files[path], entries)
@@ -52,19 +56,6 @@ def _has_broken_text(message: Message) -> bool:
     fields = message.ListFields()
     texts = (value for field, value in fields if field.type == field.TYPE_STRING)
     return any(not isinstance(part, str) for text in texts for part in text)
-
-
-def _inside(folder: Path, location: str) -> Path:
-    try:
-        path = (folder / location).resolve()
-    except (ValueError, OSError, RuntimeError):  # a null byte, or a loop of links
-        path = folder
-    if Path(location).is_absolute() or folder.resolve() not in path.parents:
-        raise InputError(
-            "lies outside the model's folder, and is not read; export the model as one "
-            "file"
-        )
-    return path
 
 
 def _part(data: bytes, entries: dict[str, str]) -> bytes:

@@ -23,7 +23,12 @@ from legbridge.importers.policies.weights.actor import (
     columns,
     observations,
 )
-from legbridge.importers.policies.weights.graphs import GraphBuilder, opset_of, within
+from legbridge.importers.policies.weights.graphs import (
+    GraphBuilder,
+    needed_for,
+    opset_of,
+    within,
+)
 from legbridge.policy.network import ACTION, NEXT, OBSERVATION
 from legbridge.policy.onnx_model import METADATA_KEY, open_session
 
@@ -56,11 +61,16 @@ def convert(source: onnx.ModelProto, request: ActorRequest) -> ImportedActor:
     states = roles.pair_states(start, results, runner.output_names, request)
     others = {name: one for name, one in results.items() if name not in states.values()}
     result = roles.choose_result(others, runner.output_names, request)
+    needed = needed_for([result, *states.values()], model.graph.node)[1]
+    data = [name for name in start if name not in states]
+    unused = [name for name in data if name not in {*needed, *request.fed_inputs}]
     ports = [
-        Port(name, zeros.shape, roles.is_flag(name, zeros))
-        for name, zeros in start.items()
-        if name not in states
+        Port(name, start[name].shape, roles.is_flag(name, start[name]))
+        for name in data
+        if name not in unused
     ]
+    if not ports:
+        raise InputError("its action depends on none of its inputs; export it again")
 
     def original(observation: np.ndarray) -> np.ndarray:
         for name, place in columns(ports).items():
@@ -73,10 +83,13 @@ def convert(source: onnx.ModelProto, request: ActorRequest) -> ImportedActor:
     size = results[result].size
     graph = _adapted(model, start, ports, states, result, size)
     _require_standard(graph)
-    is_sampled = any(node.doc_string == _MEAN for node in graph.graph.node)
-    return ImportedActor(
-        graph, ports, original, [SAMPLING_NOTE] if is_sampled else [], size
-    )
+    notes = [
+        f"its input {name!r:.60} reaches no output that the robot uses, and is dropped"
+        for name in unused
+    ]
+    if any(node.doc_string == _MEAN for node in graph.graph.node):
+        notes.append(SAMPLING_NOTE)
+    return ImportedActor(graph, ports, original, notes, size)
 
 
 class _Runner:

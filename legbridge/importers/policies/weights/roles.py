@@ -8,7 +8,7 @@ from typing import Any, Callable, Mapping, Sequence
 import numpy as np
 
 from legbridge.errors import InputError, unknown_name
-from legbridge.importers.policies.joints import not_twelve_joints
+from legbridge.importers.policies.joints import not_twelve_actions, outputs_gains
 from legbridge.importers.policies.weights.actor import ActorRequest
 from legbridge.robot.names import words
 
@@ -17,6 +17,7 @@ _DATA = re.compile(r"obs|hist|command|cmd|prop|policy|scan|height|depth")
 _STATE = re.compile(r"(^|_)([hc][0nt1x]?|hidden|cell|memory|rnn|gru|lstm|carry)($|_)")
 _MEAN = re.compile(r"(^|_)(mu|means?|loc)($|_)")
 _SIDE_RESULT = re.compile(r"std|sigma|var|value|prob|scale|entropy|sampled")
+_GAINS = re.compile(r"(^|_)(kps?|kds?|stiffness|damping|gains)($|_)")
 _DIRECTION = re.compile(r"(in|out)(put)?|next|new|prev")
 
 Arrays = Mapping[str, np.ndarray]
@@ -110,6 +111,9 @@ def choose_result(
     outputs: Arrays, output_names: Sequence[str], request: ActorRequest
 ) -> str:
     """The action, or an encoder's latent. `outputs` holds no state."""
+    for name in outputs:
+        if _GAINS.search(_plain(name)) and not request.is_encoder:
+            raise outputs_gains(f"its output {name!r:.60} sets the joints' gains")
     choice = request.settings.get("action_output")
     if choice is not None:
         names = [chosen("output", choice, output_names)]
@@ -122,7 +126,7 @@ def choose_result(
     ]
     if not fitting:
         counts = " and ".join(map(str, sizes)) or "no"
-        raise not_twelve_joints(f"it gives {counts} actions")
+        raise not_twelve_actions(f"it gives {counts} actions", max(sizes, default=0))
     if not request.is_encoder:
         fitting = _preferring(fitting, _MEAN.search)
     first = outputs[fitting[0]]

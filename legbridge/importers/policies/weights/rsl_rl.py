@@ -11,7 +11,7 @@ from torch.nn import functional
 
 from legbridge.errors import InputError, unknown_name
 from legbridge.importers.policies.inputs import Port
-from legbridge.importers.policies.joints import not_twelve_joints
+from legbridge.importers.policies.joints import not_twelve_actions
 from legbridge.importers.policies.weights.actor import ImportedActor
 from legbridge.importers.policies.weights.mlp import no_activation
 from legbridge.importers.policies.weights.torch_export import export
@@ -57,7 +57,7 @@ def convert(saved: Mapping[str, Any], settings: Mapping[str, Any]) -> ImportedAc
             "trainer"
         )
     if actions != 12:
-        raise not_twelve_joints(f"it gives {actions} actions")
+        raise not_twelve_actions(f"it gives {actions} actions", actions)
     state = actor.start
 
     def original(observation: np.ndarray) -> np.ndarray:
@@ -85,8 +85,8 @@ def _actor_tensors(saved: Mapping[str, Any]) -> dict[str, torch.Tensor]:
             tensors[name] = value.detach().float()
     if not any(name.startswith("mlp.") for name in tensors):
         raise InputError(
-            "it holds no actor of rsl_rl, skrl or rl_games; give such a checkpoint, or "
-            "an ONNX or TorchScript export"
+            "it holds no actor of rsl_rl, skrl, rl_games or CleanRL; give such a "
+            "checkpoint, or an ONNX or TorchScript export"
         )
     return tensors
 

@@ -6,7 +6,7 @@ import io
 import logging
 import warnings
 from contextlib import contextmanager, redirect_stderr
-from typing import Any, Callable, Iterator, Sequence
+from typing import Any, Callable, Iterator, Mapping, Sequence
 
 import onnx
 import torch
@@ -47,14 +47,24 @@ def export(
     step: Callable[..., Sequence[Any]], size: int, state: Sequence[torch.Tensor]
 ) -> onnx.ModelProto:
     """`step` maps an observation (1, size) and state to a result and the next state."""
+    names = [f"state_{index}" for index in range(len(state))]
+    inputs = {OBSERVATION: torch.zeros(1, size), **dict(zip(names, state))}
+    return export_function(step, inputs, [ACTION, *(NEXT + name for name in names)])
+
+
+def export_function(
+    function: Callable[..., Sequence[Any]],
+    inputs: Mapping[str, torch.Tensor],
+    outputs: Sequence[str],
+) -> onnx.ModelProto:
     # This takes a second to import, and checkpoints that need no export do without it.
     from torch.fx.experimental.proxy_tensor import make_fx
 
-    inputs = (torch.zeros(1, size), *state)
     with torch.no_grad(), torch.jit.optimized_execution(False), quietly():
         try:
             # Recording the operators first lets the exporters see through TorchScript.
-            model = _to_onnx(make_fx(step, pre_dispatch=True)(*inputs), inputs)
+            traced = make_fx(function, pre_dispatch=True)(*inputs.values())
+            model = _to_onnx(traced, inputs, outputs)
         except Exception as error:  # tracing and exporting fail in many ways
             reason = str(error).strip().partition("\n")[0]
             raise InputError(
@@ -68,12 +78,14 @@ def export(
 
 
 def _to_onnx(
-    traced: torch.fx.GraphModule, inputs: Sequence[torch.Tensor]
+    traced: torch.fx.GraphModule,
+    named: Mapping[str, torch.Tensor],
+    outputs: Sequence[str],
 ) -> onnx.ModelProto:
-    names = [f"state_{index}" for index in range(len(inputs) - 1)]
+    inputs = tuple(named.values())
     options = {
-        "input_names": [OBSERVATION, *names],
-        "output_names": [ACTION, *(NEXT + name for name in names)],
+        "input_names": list(named),
+        "output_names": list(outputs),
         "opset_version": _OPSET,
         "verbose": False,
     }

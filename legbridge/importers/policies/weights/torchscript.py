@@ -9,6 +9,7 @@ import math
 from typing import Any, Iterator, Mapping, Sequence, Tuple
 
 import numpy as np
+import onnx
 import torch
 
 from legbridge.errors import InputError
@@ -18,10 +19,17 @@ from legbridge.importers.policies.weights.actor import (
     SAMPLING_NOTE,
     ActorRequest,
     ImportedActor,
+    agree,
     columns,
     observations,
 )
-from legbridge.importers.policies.weights.torch_export import export, last_line, quietly
+from legbridge.importers.policies.weights.torch_export import (
+    export,
+    export_function,
+    last_line,
+    quietly,
+)
+from legbridge.policy.onnx_model import open_session
 
 _LARGEST_INPUT = 4096  # that is tried without the contract asking for it
 _LONGEST_HISTORY = 100  # frames
@@ -70,6 +78,31 @@ def convert(content: bytes, request: ActorRequest) -> ImportedActor:
         [SAMPLING_NOTE] if module.is_sampled else [],
         results[result].size,
     )
+
+
+def convert_function(
+    content: bytes, zeros: Mapping[str, np.ndarray]
+) -> onnx.ModelProto:
+    """A module that keeps no state, with inputs like `zeros`. It is verified."""
+    module = ScriptModule(content)
+
+    def function(*inputs: torch.Tensor) -> tuple[torch.Tensor, ...]:
+        return tuple(module(*inputs).values())
+
+    rng = np.random.default_rng(0)
+    feed = {
+        name: np.asarray(rng.uniform(0, 1, one.shape), one.dtype)
+        for name, one in zeros.items()
+    }
+    expected = function(*map(torch.tensor, feed.values()))
+    names = [f"result {index}" for index in range(len(expected))]
+    inputs = {name: torch.tensor(one) for name, one in zeros.items()}
+    model = export_function(function, inputs, names)
+    used = {value.name: feed[value.name] for value in model.graph.input}
+    found = open_session(model.SerializeToString()).run(names, used)
+    if not all(agree(1.0 * a, 1.0 * b.numpy()) for a, b in zip(found, expected)):
+        raise InputError("the converted network differs from it; export it as ONNX")
+    return model
 
 
 def _split(observation: torch.Tensor, ports: Sequence[Port]) -> list[torch.Tensor]:

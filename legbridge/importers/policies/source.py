@@ -6,10 +6,18 @@ import dataclasses
 import hashlib
 import zipfile
 import zlib
+from contextlib import contextmanager
 from pathlib import Path
+from typing import Iterator
 
 from legbridge.errors import InputError, blame
-from legbridge.importers.policies.untrusted import LARGEST_WEIGHTS, read_untrusted
+from legbridge.importers.policies.leapp.export import Export
+from legbridge.importers.policies.leapp.manifest import is_manifest
+from legbridge.importers.policies.untrusted import (
+    LARGEST_WEIGHTS,
+    read_untrusted,
+    read_yaml,
+)
 from legbridge.importers.policies.weights import archives, onnx_file, onnx_graph
 from legbridge.importers.policies.weights.actor import (
     ActorRequest,
@@ -24,7 +32,8 @@ TORCHSCRIPT = "TorchScript"
 CHECKPOINT = "checkpoint"
 STABLE_BASELINES = "Stable-Baselines3 checkpoint"
 BRAX = "Brax checkpoint"
-_MALFORMED = (
+LEAPP = "LEAPP"
+MALFORMED = (
     *(LookupError, TypeError, ValueError, AttributeError, RuntimeError),
     *(zipfile.BadZipFile, zlib.error, EOFError),
 )
@@ -38,7 +47,8 @@ class Weights:
         self.metadata: dict[str, str] = {}
         self.encoder: Weights | None = None
         self.normaliser: Path | None = None
-        with blame(path):
+        self.leapp: Export | None = None
+        with reading(path):
             is_folder = archives.is_orbax(path)
             self._files = archives.folder_files(path) if is_folder else [path]
             self.content = b"".join(
@@ -48,10 +58,14 @@ class Weights:
             )
             self.kind = BRAX if is_folder else _kind(self.content, path)
             if self.kind == ONNX:
-                self._model, external = onnx_file.load(self.content, path.parent)
+                self.onnx, external = onnx_file.load(self.content, path.parent)
                 self._files += external
-                entries = self._model.metadata_props
+                entries = self.onnx.metadata_props
                 self.metadata = {entry.key: entry.value for entry in entries}
+            if self.kind == LEAPP:
+                self.leapp = Export(read_yaml(path), path.parent)
+                self._files += self.leapp.manifest.files
+                self.content += self.leapp.manifest.content
 
     @property
     def is_bundle(self) -> bool:
@@ -59,7 +73,7 @@ class Weights:
 
     @property
     def is_export(self) -> bool:
-        return self.kind in (ONNX, TORCHSCRIPT)
+        return self.kind in (ONNX, TORCHSCRIPT, LEAPP)
 
     @property
     def files(self) -> list[Path]:
@@ -95,21 +109,15 @@ class Weights:
             return chain(first, body, request.settings.get("latent"))
 
     def _converted(self, request: ActorRequest) -> ImportedActor:
-        with blame(self.path):
-            try:
-                return self._read_network(request)
-            except InputError:
-                raise
-            except _MALFORMED as error:
-                raise InputError(
-                    f"damaged, or not as its trainer writes it ({error!r:.160}); copy "
-                    "it again, or export ONNX from its trainer"
-                ) from None
+        with reading(self.path):
+            return self._read_network(request)
 
     def _read_network(self, request: ActorRequest) -> ImportedActor:
         # A reader is imported only when it is used, since most need a large package.
         if self.kind == ONNX:
-            return onnx_graph.convert(self._model, request)
+            return onnx_graph.convert(self.onnx, request)
+        if self.leapp:
+            return self.leapp.actor()
         if self.kind == TORCHSCRIPT:
             from legbridge.importers.policies.weights import torchscript
 
@@ -129,8 +137,25 @@ class Weights:
         return actor
 
 
+@contextmanager
+def reading(path: Path) -> Iterator[None]:
+    """Name the file in any error, and take a reader's own failure for damage."""
+    with blame(path):
+        try:
+            yield
+        except InputError:
+            raise
+        except MALFORMED as error:
+            raise InputError(
+                f"damaged, or not as its trainer writes it ({error!r:.160}); copy it "
+                "again, or export ONNX from its trainer"
+            ) from None
+
+
 def _kind(content: bytes, path: Path) -> str:
     if path.suffix.lower() in (".yaml", ".yml"):
+        if is_manifest(read_yaml(path)):
+            return LEAPP
         raise InputError(
             "a configuration, not weights; give the weights as SOURCE and this file as "
             "--config"
