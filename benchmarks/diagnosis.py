@@ -183,6 +183,9 @@ def main():
         for stated in ([], list(ESSENTIALS)):
             own = replace(right.contract, provenance={STATED: stated})
             cases.append((path.stem, "none", right, own, None))
+        policy = Policy(right.bundle())
+        if not QuickTrials(policy).walk(policy).walks:
+            continue  # no mistake could spoil it
         for kind, (mistake, choices) in mistakes(right.contract, rng).items():
             wrong = plant(right, choices, rng)
             if wrong:

@@ -286,6 +286,11 @@ class Robot:
             return None
         return f"the same joint angles put their feet {1000 * distance:.0f} mm apart"
 
+    @property
+    def is_shipped(self) -> bool:
+        """Whether it is one of ours, unchanged."""
+        return self.name in shipped_names() and self == _shipped(self.name)
+
     def has_same_legs(self, other: Robot) -> bool:
         """Whether the same angles put the feet in the same places on both robots.
 

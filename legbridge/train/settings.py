@@ -35,6 +35,7 @@ BOUND_TO_WEIGHTS = (
 )
 _FEWEST_ITERATIONS = 50
 _STEPS_TO_BALANCE = 700_000  # the built-in trot may topple any robot but a Go2
+_HISTORY = "observation.history"
 _USUAL_BATCH = TrainParameters().num_envs * TrainParameters().ppo.horizon
 
 
@@ -62,6 +63,8 @@ def load_settings(
         values.update({**earlier, **{name: values[name] for name in from_preset}})
     batch = _batch(apply_values(TrainParameters(), values))
     bound = {k: v for k, v in inherited.items() if k.startswith(BOUND_TO_WEIGHTS)}
+    if bound and _HISTORY in given:  # the network can take further frames, but no fewer
+        bound[_HISTORY] = max(bound[_HISTORY], chosen.observation.history)
     values.update({**inherited, **given, **bound, "task": task})
     if not earlier and "steps" not in given:
         # More robots make fewer iterations of the same steps, and those learn less.

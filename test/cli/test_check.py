@@ -4,6 +4,7 @@ import re
 
 import pytest
 from browser import opened
+from bundles import with_terms
 from networks import bundle, contract
 from shared_data import SHARED, needs_shared
 
@@ -54,6 +55,15 @@ def test_the_shipped_policy_gets_a_go_and_a_random_network_does_not(folder, resu
     assert "estimator_cost" in result["measures"]
     assert result["against"]["verdict"] == "no-go"
     assert not result["against"]["margins"]
+
+
+@pytest.mark.long
+def test_a_go_replaces_a_failed_trial(tmp_path, capsys):
+    provenance = {"trial": {"by": "import", "failure": "falls"}}
+    path = with_terms(tmp_path / "doubtful.onnx", provenance=provenance)
+    assert main(["check", path]) == 0
+    assert main(["inspect", path]) == 0
+    assert "# It passed its check." in capsys.readouterr().out
 
 
 @pytest.mark.long

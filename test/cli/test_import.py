@@ -53,21 +53,26 @@ def test_a_bundle_is_inspected_edited_and_imported_again(run, tmp_path):
     assert "warning" not in text
     old = Policy.load().contract.to_dict()
     new = Policy.load(tmp_path / "new.onnx").contract.to_dict()
+    assert new.pop("provenance").items() >= old.pop("provenance").items()
     assert new == {**old, "command_ranges": ranges}
 
 
 def test_a_policy_that_falls_is_still_written_and_its_mistake_is_named(run, tmp_path):
     output = tmp_path / "new.onnx"
     status, text = run("import", TROT, "--joint-order", "by-joint", "-o", output)
-    assert status == 0
-    assert "does not walk" in text
+    assert status == 1
+    assert "failed its trial" in text
     assert "again with --joint-order motor: then it walks" in text
     assert Policy.load(output).contract.joints[1] == "FR_hip_joint"
+    assert "# It failed its trial: in simulation it" in run("inspect", output)[1]
+    assert run("import", output, "--joint-order", "motor", "-o", output)[0] == 0
+    assert "# It passed its trial." in run("inspect", output)[1]
 
 
+@pytest.mark.long
 def test_a_bundle_is_marked_as_a_get_up_policy_and_tried_as_one(run, tmp_path):
     status, text = run("import", TROT, "--get-up", "-o", tmp_path / "new.onnx")
-    assert status == 0
+    assert status == 1
     assert "from its back in 0 of 4 tries" in text
     assert Policy.load(tmp_path / "new.onnx").contract.purpose == "get-up"
 
@@ -135,7 +140,7 @@ def test_the_trial_walk_calls_a_term_of_the_users(run, tmp_path):
     assert run_with("Absent")[0] == 2
     assert not output.exists()
     status, text = run_with("Wind")
-    assert status == 0
+    assert status == 1
     assert (tmp_path / "called").exists()
     assert "not tried with terms of your own" in text
 

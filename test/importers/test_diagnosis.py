@@ -5,14 +5,15 @@ import pytest
 from networks import contract, linear, model
 from onnx.helper import make_node
 
-from legbridge import Estimator, Policy
+from legbridge import Policy
 from legbridge.errors import InputError
 from legbridge.importers.policies.diagnosis import (
     Candidate,
     Diagnosis,
-    NetworkEvidence,
-    is_clear,
+    is_plainly_better,
+    leads,
 )
+from legbridge.importers.policies.network_evidence import NetworkEvidence
 from legbridge.importers.policies.remedies import (
     GAINS,
     JOINT_ORDER,
@@ -25,7 +26,6 @@ from legbridge.importers.policies.trial import (
     QuickTrials,
     Trial,
     judge,
-    try_getting_up,
 )
 from legbridge.sim.scoring.trace import Trace
 
@@ -68,37 +68,60 @@ def test_a_remedys_flags_restore_the_contract(write, import_with, wrong, mistake
         except InputError:
             return False
 
-    kind = [remedy for remedy in remedies(imported) if remedy.mistakes == (mistake,)]
+    every = remedies(imported, NetworkEvidence(imported.actor))
+    kind = [remedy for remedy in every if remedy.mistakes == (mistake,)]
     flags = next(filter(restores, kind)).flags
     again = import_with(f"a.onnx {RIGHT} {wrong} {flags}").contract
     assert replace(again, provenance={}) == right
 
 
-def candidate(mistake, cost, fault=""):
-    remedy = Remedy((mistake,), {"kp": [100 * cost]})
-    trial = Trial(fault=fault, power=30, chatter=1.2, cost=cost)
-    return Candidate(remedy, contract(), trial, unusual_settings=0)
+def trial(error, effort=0.1, fault=""):
+    return Trial(fault=fault, error=error, power=30, chatter=1.2, cost=error + effort)
+
+
+def candidate(mistake, error):
+    return Candidate(
+        Remedy((mistake,), {"kp": [100 * error]}), contract(), trial(error)
+    )
 
 
 @pytest.mark.parametrize(
-    ("ranking", "expected"),
+    ("new", "old", "expected"),
     [
-        ([candidate(GAINS, 0.3), candidate(POSE, 0.5)], True),
-        ([candidate(GAINS, 0.3), candidate(GAINS, 0.31)], True),
-        ([candidate(GAINS, 0.3), candidate(POSE, 0.31)], False),
-        ([candidate(JOINT_ORDER, 0.3), candidate(JOINT_ORDER, 0.31)], False),
-        ([candidate(GAINS, 0.3, "crawls")], False),
-        ([candidate(GAINS, 0.55)], False),
-        ([], False),
+        (trial(0.3), Trial("falls"), True),
+        (trial(0.3, fault="crawls"), Trial("falls"), False),
+        (trial(0.3, 0.7, "thrashes"), Trial("falls"), False),
+        (
+            trial(0.22, 0.7, "staggers"),
+            trial(0.83, 0.7, "strays from its command"),
+            True,
+        ),
+        (trial(0.27, 0.1), trial(0.3, 0.4), False),
+        (trial(0.1), trial(0.16), False),
+        (trial(0.5), trial(0.56, fault="strays from its command"), False),
+        (trial(0.2), trial(0.2, 0.5, "shakes"), True),
     ],
 )
-def test_a_fix_is_named_only_if_it_walks_and_is_clearly_best(ranking, expected):
-    assert is_clear(candidate(None, 0.6), ranking) == expected
+def test_a_change_counts_by_its_gain_however_rough_the_gait(new, old, expected):
+    assert is_plainly_better(new, old) == expected
+
+
+@pytest.mark.parametrize(
+    ("best", "other", "expected"),
+    [
+        (candidate(GAINS, 0.3), candidate(POSE, 0.5), True),
+        (candidate(GAINS, 0.3), candidate(GAINS, 0.31), True),
+        (candidate(GAINS, 0.3), candidate(POSE, 0.31), False),
+        (candidate(JOINT_ORDER, 0.3), candidate(JOINT_ORDER, 0.31), False),
+    ],
+)
+def test_a_fix_must_lead_every_other_explanation(best, other, expected):
+    assert leads(best, [other]) == expected
 
 
 def test_an_unsure_diagnosis_lists_the_best_with_their_scores():
     ranking = [candidate(GAINS, 0.3), candidate(POSE, 0.31)]
-    text = str(Diagnosis(candidate(None, 0.9), ranking))
+    text = str(Diagnosis(helpful=ranking))
     assert "not clear" in text
     assert "Import it again" not in text
     assert "with --kp 31 it stands (power 30 W, chatter 1.2 N m)" in text
@@ -121,7 +144,9 @@ def test_only_a_walk_that_a_person_would_accept_counts(changes, fault):
     command = np.tile([0.5, 0, 0], (50, 1))
     time = np.arange(50) * 0.02
     steady = {
-        **dict.fromkeys(("estimate", "q", "feet", "is_loaded", "slip"), np.zeros(50)),
+        **dict.fromkeys(
+            ("estimate", "q", "feet", "is_loaded", "slip", "legs_touch"), np.zeros(50)
+        ),
         "time": time,
         "step_time": time,
         "segment": np.zeros(50),
@@ -140,12 +165,11 @@ def test_only_a_walk_that_a_person_would_accept_counts(changes, fault):
     assert trial.walks == (not fault)
 
 
-def test_a_held_pose_does_not_walk_and_a_trot_does_not_get_up():
+def test_a_held_pose_does_not_walk():
     policy = Policy.load()
     stiff = {"action_scale": [0] * 12, "kp": [60] * 12, "kd": [2] * 12}
     frozen = policy.with_contract(replace(policy.contract, **stiff))
     assert QuickTrials(frozen).walk(frozen, SHORT_TRIAL).fault == "ignores its command"
-    assert len(try_getting_up("trot", policy.robot, Estimator.load())["back"]) == 4
 
 
 def test_the_network_itself_rules_out_layouts_and_scales(write, import_with):
@@ -175,3 +199,14 @@ def test_the_network_itself_rules_out_layouts_and_scales(write, import_with):
     assert evidence.objections(scaled) == ["joint_velocity"]
     mixed = under("--observed-joint-order by-leg").contract
     assert evidence.locality(right) > 3 * evidence.locality(mixed)
+
+    shuffled = under(
+        "--observation last_action,gravity,joint_velocity,command,"
+        "joint_position,angular_velocity"
+    )
+    orders = [
+        one.observation for one in remedies(shuffled, evidence) if one.observation
+    ]
+    assert tuple(term.name for term in right.observation) in orders
+    assert len(orders) < 30
+    assert all(order[1] == "gravity" for order in orders)

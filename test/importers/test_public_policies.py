@@ -34,12 +34,14 @@ MIXED_ORDERS = "--observed-joint-order by-leg --flip-hips observed"
 def test_a_public_policy_walks(write, import_with, words, robot):
     contract = re.search(r"```yaml\n(# facet.yaml.*?)```", MANUAL.read_text(), re.S)[1]
     write({"facet.yaml": contract})
-    policy = Policy(import_with(f"{POLICIES}/{words}").bundle())
+    imported = import_with(f"{POLICIES}/{words}")
+    assert not imported.defect
+    policy = Policy(imported.bundle())
     assert policy.robot.name == robot
     assert QuickTrials(policy).walk(policy).walks
 
 
-def test_robot_labs_policy_gets_up_but_often_too_wildly(import_with, tmp_path):
+def test_robot_labs_policy_gets_up_but_at_times_too_wildly(import_with, tmp_path):
     path = tmp_path / "get_up.onnx"
     path.write_bytes(import_with(f"{POLICIES}/robot-lab/policy/go2 --get-up").bundle())
     unhindered = {"get_up_policy": str(path), "get_up.max_joint_speed": 40.0}
@@ -47,8 +49,9 @@ def test_robot_labs_policy_gets_up_but_often_too_wildly(import_with, tmp_path):
         sim = Simulation([], parameters=unhindered, sim={"builtin.start": "released"})
         assert get_up(sim, roll)[0] is None
 
-    results = try_getting_up(path, Robot.load(), Estimator.load())
-    failures = [str(one) for one in results["side"] + results["back"]]
+    trial = try_getting_up(path.read_bytes(), Robot.load(), Estimator.load())
+    failures = [str(one) for one in trial.failures["side"] + trial.failures["back"]]
+    assert trial.passes
     assert failures and all("overspeed" in one for one in failures)
 
 

@@ -51,7 +51,7 @@ def test_optional_fields_may_be_absent_from_a_stored_contract():
         ({"default_pose": [float("nan")] * 12}, "default_pose must be a finite"),
         ({"command_ranges": [[0.5, 1], [0, 0], [0, 0]]}, "vx must be .* include 0"),
         ({"observation": []}, "list of terms"),
-        ({"observation": [{"name": "gravty"}]}, "nearest valid name is 'gravity'"),
+        ({"observation": [{"name": "gravty"}]}, "unknown observation term 'gravty'"),
         (
             {"observation": [{"name": "gravity", "scale": [1, 2]}]},
             "gravity.scale must have 1 or 3",

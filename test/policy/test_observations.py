@@ -1,12 +1,13 @@
 import numpy as np
 import pytest
 from networks import BY_JOINT, BY_LEG, contract
+from scipy.spatial.transform import Rotation
 
 from legbridge.policy.observations import ObservationBuilder, Signals
 from legbridge.policy.terms import KINDS, History, Term
 
 SIZES = dict.fromkeys(("velocity", "gyro", "gravity", "accel", "command"), 3)
-SIZES.update(q=12, dq=12, last_action=12, time=1, tau=12, height=1)
+SIZES.update(q=12, dq=12, last_action=12, time=1, tau=12, height=1, quaternion=4)
 
 
 def signals(robots=1, **given):
@@ -105,6 +106,14 @@ def test_a_clock_reads_its_phase_and_stops_under_a_small_command(
         term, given={"time": 1.0, "command": np.array([0, 0, 0.2])}
     ) == pytest.approx(moving)
     assert set(observe(term, given={"time": 1.0, "command": 0.05})) == {standing}
+
+
+def test_roll_pitch_and_yaw_are_scipys():
+    for rotation in Rotation.random(20, rng=0):
+        given = {"quaternion": rotation.as_quat(scalar_first=True)}
+        assert observe(Term("rpy"), given=given) == pytest.approx(
+            rotation.as_euler("xyz")
+        )
 
 
 def test_a_height_scan_and_a_constant():

@@ -23,6 +23,7 @@ from legbridge.train.policy.export import read_weights
 from legbridge.train.policy.learner import Learner
 from legbridge.train.policy.networks import Actor
 from legbridge.train.run_folder import RunFolder
+from legbridge.train.settings import load_settings
 from legbridge.train.soap import Soap
 
 
@@ -233,6 +234,20 @@ def test_fine_tuning_starts_from_the_bundles_weights(output):
     assert policy.kp[0] == 41 and [
         run["steps"] for run in policy.contract.provenance["runs"]
     ] == [96, 128]
+
+
+def test_a_fine_tune_with_a_longer_history_starts_by_ignoring_the_older_frames():
+    policy = Policy.load("a1-trot")
+    frames = policy.contract.history.length + 2
+    settings = load_settings(
+        overrides={"fine_tune": "a1-trot", "observation.history": frames}
+    )
+    actor = Actor(settings, policy.robot)
+    actor.adopt(read_weights("a1-trot"))
+    known = policy.contract.observation_size
+    seen = torch.randn(1, known * frames // policy.contract.history.length)
+    expected = policy.act(seen[0, :known].numpy())
+    assert actor.eval()(seen)[0].detach().numpy() == pytest.approx(expected, abs=1e-4)
 
 
 def test_the_critics_warm_up_takes_a_tenth_of_a_fine_tune_at_most():

@@ -9,7 +9,6 @@ from legbridge import yaml_files
 from legbridge.importers.policies.configs.native import FORMAT_VERSION
 from legbridge.policy.contract import COMMAND_AXES, Contract
 from legbridge.policy.terms import KINDS, History, Term
-from legbridge.robot import Robot, shipped_names
 
 _COMMENTS = {
     "purpose": "walk, or get-up.",
@@ -44,9 +43,8 @@ def contract_yaml(contract: Contract, with_provenance: bool = False) -> str:
     data["input_histories"] = {
         name: _history(history) for name, history in contract.input_histories.items()
     }
-    robot = contract.robot
-    if robot.name in shipped_names() and robot == Robot.load(robot.name):
-        data["robot"] = robot.name
+    if contract.robot.is_shipped:
+        data["robot"] = contract.robot.name
     keys = [*_COMMENTS, *["provenance"] * with_provenance]
     values = {key: _plain(data[key]) for key in keys if data[key]}
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Iterable, Sequence
 
 from legbridge.errors import InputError
@@ -34,12 +35,11 @@ _FINALISTS = 8
 _FINALISTS_OF_A_KIND = 3
 _LEAD = 1.15  # times the best cost is what any other explanation must cost
 _PLAIN_GAIN = 1.4  # a ratio of errors or of costs
-# Other gains, scales or a pose can trim away an error of any cause, so they need more.
-_DECISIVE_GAIN = 1.8
+_POSE_GAIN = 1.8  # another pose can trim away a bias of any cause
 _PLAIN_ERROR = 0.08  # of the usual command, or 0.04 m/s on a Go2
 _LISTED = 4
 _MOST_PAIRS = 500
-_ORDERS_IN_PAIRS = 48
+_USUAL_ORDERS = 48
 _COMPARE = "Compare `legbridge inspect` with the training code"
 
 
@@ -49,7 +49,7 @@ class Candidate:
     contract: Contract
     trial: Trial
 
-    @property
+    @cached_property
     def cost(self) -> float:
         return self.trial.cost * _UNUSUAL_FACTOR ** unusual_settings(self.contract)
 
@@ -59,9 +59,9 @@ class Diagnosis:
     fix: Candidate | None = None
     """The change that is clearly best, if there is one."""
     helpful: Sequence[Candidate] = ()
-    """Otherwise, those that plainly do better, the best first."""
+    """Those that plainly do better, the best first."""
     doubt: str = ""
-    """Otherwise, why our model of the robot is the suspect."""
+    """If there are none, why our model of the robot is the suspect."""
 
     def __str__(self) -> str:
         if self.fix:
@@ -95,9 +95,18 @@ def diagnose(
         kind: not stated.issuperset(keys) for kind, keys in remedies.FIELDS.items()
     }
     diagnosis = search.among([kind for kind in is_guessed if is_guessed[kind]])
-    if diagnosis.fix or trial.walks or all(is_guessed.values()):
+    fix = diagnosis.fix
+    # More torque also makes up for a model that is too heavy, and only ours are tested.
+    is_unproven = fix and fix.remedy.is_of_degree and not policy.robot.is_shipped
+    if trial.walks or (not is_unproven and (fix or not stated)):
         return diagnosis
     rescue = better_model(policy)
+    if fix:
+        return (
+            Diagnosis(doubt=_doubt(imported.contract, stated, rescue))
+            if rescue
+            else diagnosis
+        )
     if trial.failure and not rescue:
         overruling = search.among(list(is_guessed))
         if overruling.fix and overruling.fix.trial.walks:
@@ -120,11 +129,11 @@ def _doubt(contract: Contract, stated: set[str], rescue: str) -> str:
         *known_differences(contract),
         *([f"these were assumed from its description: {assumed}"] if assumed else []),
     ]
+    reason = f"the trainer's own files state the {fields}, so " if fields else ""
     return (
-        f"the trainer's own files state the {fields}, so suspect our model of the "
-        f"robot {contract.robot.name} first. Compare it with the one in training, and "
-        "give yours with --robot" + "".join(f"\n  {finding}" for finding in findings)
-    )
+        f"{reason}suspect our model of the robot {contract.robot.name} first. Compare "
+        "it with the one in training, and give yours with --robot"
+    ) + "".join(f"\n  {finding}" for finding in findings)
 
 
 def is_plainly_better(new: Trial, old: Trial, gain: float = _PLAIN_GAIN) -> bool:
@@ -159,7 +168,7 @@ def _pairs(singles: Sequence[Remedy], ranking: Sequence[Candidate]) -> Iterable[
     orders = [one for one in of(remedies.JOINT_ORDER) if not one.observed_joints]
     habitual = [remedy for remedy in of(remedies.SCALES) if len(remedy.scales) > 1]
     seconds = [*habitual, *of(remedies.HIP_SIGN, remedies.HISTORY)]
-    term_orders = of(remedies.TERM_ORDER)[:_ORDERS_IN_PAIRS]
+    term_orders = of(remedies.TERM_ORDER)
     others = [one for one in singles if not one.observation]
     for first, second in itertools.chain(
         itertools.product(orders, seconds),
@@ -187,31 +196,41 @@ class _Search:
         self._evidence = NetworkEvidence(imported.actor)
 
     def among(self, kinds: Sequence[str]) -> Diagnosis:
-        """Try each mistake of these kinds, and pairs of them if none alone walks."""
+        """Try the mistakes of these kinds, the likeliest first, until one walks."""
         if not kinds:
             return Diagnosis()
         self._seen = [replace(self._imported.contract, provenance={})]
         current = self._trials.walk(self._policy)
-        singles = remedies.remedies(self._imported, self._evidence)
-        singles = [remedy for remedy in singles if remedy.mistakes[0] in kinds]
-        ranking = self._ranked(singles)
-        if not any(trial.walks for trial in (current, *(one.trial for one in ranking))):
-            ranking += self._ranked(
-                itertools.islice(_pairs(singles, ranking), _MOST_PAIRS)
-            )
+        every = remedies.remedies(self._imported, self._evidence)
+        every = [remedy for remedy in every if remedy.mistakes[0] in kinds]
+        rare = [remedy for remedy in every if remedy.observation][_USUAL_ORDERS:]
+        usual = [remedy for remedy in every if remedy not in rare]
+        ranking = self._ranked(usual)
+        for further in (rare, itertools.islice(_pairs(usual, ranking), _MOST_PAIRS)):
+            if not (current.walks or any(one.trial.walks for one in ranking)):
+                ranking += self._ranked(further)
         ranking.sort(key=lambda candidate: (not candidate.trial.walks, candidate.cost))
         helpful = [one for one in ranking if is_plainly_better(one.trial, current)]
-        if not helpful:
-            return Diagnosis()
-        best = helpful[0]
-        if leads(best, [one for one in ranking if one is not best]):
-            trial = try_walking(
-                self._policy.with_contract(best.contract), self._estimator
-            )
-            gain = _DECISIVE_GAIN if best.remedy.is_of_degree else _PLAIN_GAIN
-            if is_plainly_better(trial, self._trial, gain):
-                return Diagnosis(fix=replace(best, trial=trial))
+        if helpful and leads(
+            helpful[0], [one for one in ranking if one is not helpful[0]]
+        ):
+            return Diagnosis(self._confirmed(helpful[0]), helpful)
         return Diagnosis(helpful=helpful)
+
+    def _confirmed(self, best: Candidate) -> Candidate | None:
+        """It must gain through the bridge, and not only with free joints."""
+        mended = self._policy.with_contract(best.contract)
+        trial = try_walking(mended, self._estimator)
+        gain = _POSE_GAIN if best.remedy.mistakes == (remedies.POSE,) else _PLAIN_GAIN
+        if not is_plainly_better(trial, self._trial, gain):
+            return None
+        if best.remedy.is_of_degree and self._trial.walks:
+            as_built = QuickTrials(self._policy, has_free_joints=False)
+            if not is_plainly_better(
+                as_built.walk(mended), as_built.walk(self._policy)
+            ):
+                return None
+        return replace(best, trial=trial)
 
     def _ranked(self, choices: Iterable[Remedy]) -> list[Candidate]:
         """A very short walk for each, and a whole one for the most promising."""

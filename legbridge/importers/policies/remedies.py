@@ -50,6 +50,8 @@ FIELDS = {
 }
 """The fields of the contract in which each mistake may lie."""
 
+_VECTORS = ("base_velocity", "angular_velocity", "gravity", "rpy", "command")
+_USUAL_JOINTS = ("joint_position", "joint_velocity", "last_action")
 _MOST_TERMS = 8  # that are moved; they have 40,320 orders
 _MOST_ORDERS = 720  # all those of six terms
 _FLAGGED = {
@@ -229,8 +231,17 @@ def _term_orders(imported: Imported, evidence: NetworkEvidence) -> list[Remedy]:
             localities[tuple(names)] = sum(found.values()) / max(len(found), 1)
     least = least_locality(list(localities.values()))
     orders = [order for order, locality in localities.items() if locality >= least]
-    orders.sort(key=lambda order: -localities[order])
+    orders.sort(key=lambda order: (_oddness(order), -localities[order]))
     return [Remedy((TERM_ORDER,), observation=order) for order in orders[:_MOST_ORDERS]]
+
+
+def _oddness(order: Sequence[str]) -> int:
+    """Most policies have the base's vectors first, and the joints' terms as usual."""
+    order = order[:-1] if order[-1] == "command" else order  # as in MuJoCo Playground
+    rest = [name for name in order if name not in _VECTORS]
+    is_mixed = list(order[len(order) - len(rest) :]) != rest
+    places = [_USUAL_JOINTS.index(name) for name in rest if name in _USUAL_JOINTS]
+    return is_mixed + (places != sorted(places))
 
 
 def _histories(contract: Contract) -> Iterator[Remedy]:

@@ -79,7 +79,7 @@ def try_walking(
         replace(policy.contract, command_ranges=_ranges(policy))
     )
     parameters = {**_BRIDGE, "inputs.terms": list(terms)}
-    world = _world(policy.robot, state_rate)
+    world = {**_WORLD, **_free_joints(policy.robot), "state_rate": state_rate}
     walk = Walk(Simulation(policy, None, estimator, parameters, world))
     if not walk.play(_for_policy(MOVES, policy)):
         return Trial(failure=str(walk.failure))
@@ -120,10 +120,8 @@ def try_getting_up(bundle: bytes, robot: Robot, estimator: Estimator) -> GetUpTr
     return GetUpTrial(failures)
 
 
-def _world(robot: Robot, state_rate: int) -> dict[str, Any]:
+def _free_joints(robot: Robot) -> dict[str, Any]:
     return {
-        **_WORLD,
-        "state_rate": state_rate,
         "world.joint_friction": _FRICTION_SHARE,
         "joints.armature": [_ARMATURE_SHARE * float(robot.armature.min())] * 3,
     }
@@ -159,9 +157,12 @@ class QuickTrials:
 
     estimate = None
 
-    def __init__(self, policy: Policy, robot: Robot | None = None) -> None:
+    def __init__(
+        self, policy: Policy, robot: Robot | None = None, has_free_joints: bool = True
+    ) -> None:
         robot = robot or policy.robot
-        world = _world(robot, 100 if policy.period >= 0.01 else 500)
+        world = {**_WORLD, "state_rate": 100 if policy.period >= 0.01 else 500}
+        world.update(_free_joints(robot) if has_free_joints else {})
         self.plant = Plant(robot, updated(SimParameters(), world), policy.default_pose)
 
     def walk(self, policy: Policy, segments: Sequence[Segment] = MOVES) -> Trial:

@@ -97,11 +97,7 @@ class Learner:
 
     def start_from(self, weights: dict[str, torch.Tensor]) -> None:
         """Take a trained policy, and hold it still until the new critic is of use."""
-        # A graph lacks the normaliser's count and variance, which only updates use.
-        own = self.network.state_dict()
-        self.network.load_state_dict(
-            {name: weights.get(name, own[name]) for name in own}
-        )
+        self.network.adopt(weights)
         self.network.normaliser.count.fill_(_NORMALISER_STEPS)
         self._update_average(1.0)
         settings = self.settings

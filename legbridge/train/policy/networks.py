@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Mapping
+
 import numpy as np
 import torch
 from rsl_rl.modules import MLP, EmpiricalNormalization
@@ -105,6 +107,26 @@ class Actor(Constants):
             is_clock=is_clock[None],
             not_clock=1 - is_clock,
         )
+
+    def adopt(self, weights: Mapping[str, Tensor]) -> None:
+        """Act as the actor of these `weights`, whose history may be shorter."""
+        # A graph lacks the normaliser's count and variance, which only updates use.
+        state = self.state_dict()
+        known = weights["normaliser._mean"].shape[1]
+        added = state["normaliser._mean"].shape[1] - known
+        frame = max(columns.stop for columns in self._columns.values())
+        for name in state.keys() & weights.keys():
+            old = weights[name]
+            if old.shape == state[name].shape:
+                state[name] = old
+            elif name.startswith("normaliser."):
+                state[name] = torch.cat(
+                    [old, old[:, :frame].repeat(1, added // frame)], 1
+                )
+            else:
+                zeros = old.new_zeros(len(old), added)
+                state[name] = torch.cat([old[:, :known], zeros, old[:, known:]], 1)
+        self.load_state_dict(state)
 
     def views(self, observation: Tensor) -> Tensor:
         """What the networks see of each robot, and then of each mirror image."""

@@ -104,7 +104,9 @@ def test_what_inspect_prints_reads_back_the_same(import_folder):
 def test_a_released_contract_file_still_opens(import_with):
     folder = SHARED / "released/ec34ddc"
     imported = import_with(f"{folder}/imported.onnx --config {folder}/contract.yaml")
-    assert imported.contract == Policy.load(folder / "imported.onnx").contract
+    released = Policy.load(folder / "imported.onnx").contract
+    assert imported.contract.provenance.items() >= released.provenance.items()
+    assert replace(imported.contract, provenance=released.provenance) == released
 
 
 @pytest.mark.parametrize(

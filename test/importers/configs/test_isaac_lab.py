@@ -62,6 +62,7 @@ def test_the_agent_chooses_the_groups_and_clips_actions(import_folder):
     env["observations"]["extra"] = {"v": isaac_term("base_lin_vel")}
     command = env["commands"]["base_velocity"]
     command["limit_ranges"] = dict.fromkeys(command["ranges"], (-3, 3))
+    env["curriculum"] = {"speeds": {"func": "task.mdp.curriculums:command_levels"}}
     groups = {"actor": ["extra", "policy"]}
     agent = {"algorithm": {}, "actor": {}, "obs_groups": groups, "clip_actions": 6}
     folder = {"params/env.yaml": env, "params/agent.yaml": agent}

@@ -3,6 +3,7 @@
 import re
 from xml.etree import ElementTree
 
+import mujoco
 import numpy as np
 import pytest
 import random_robots
@@ -10,6 +11,7 @@ from shared_data import SHARED, needs_shared
 
 from legbridge import LegbridgeError
 from legbridge.cli.main import main
+from legbridge.control.parameters import BridgeParameters
 from legbridge.robot import LEGS, Robot
 from legbridge.robot.urdf import robot_description
 from legbridge.sim.robot_model import build_spec
@@ -103,6 +105,41 @@ def test_a_go2_with_a_mast_and_an_arm_keeps_the_go2s_values(tmp_path):
         GO2.limits,
     )
     np.testing.assert_array_equal(robot.standing_pose, GO2.standing_pose)
+
+
+def test_an_arm_is_lumped_in_the_pose_of_the_keyframe_that_stands(tmp_path):
+    spec = build_spec(GO2)
+    body = spec.worldbody.first_body()
+    for index, axis in enumerate(([0, 0, 1], [0, 1, 0], [1, 0, 0], [0, 1, 0])):
+        body = body.add_body(pos=[0.2, 0, 0.1])
+        body.add_joint(name=f"arm{index}", axis=axis)
+        body.add_geom(size=[0.05, 0, 0], pos=[0.1, 0.05, 0], mass=1)
+    place = [0, 0, 0, 1, 0, 0, 0]
+    spec.add_key(qpos=[*place, *GO2.folded_pose, 1, 1, 1, 1])
+    spec.add_key(qpos=[*place, *GO2.standing_pose, 0.5, -2.5, 1, 2])
+    model = spec.compile()
+    data = mujoco.MjData(model)
+    data.qpos = model.key_qpos[1]
+    mujoco.mj_forward(model, data)
+    parts = [1, *range(model.nbody - 4, model.nbody)]
+    centre = np.average(data.xipos[parts], 0, model.body_mass[parts])
+    robot = load(tmp_path, spec.to_xml(), "robot.xml")
+    assert robot.trunk.centre == pytest.approx(centre, abs=1e-4)
+
+
+def test_the_bridge_takes_any_limits_that_a_robots_file_may_have():
+    values = GO2.to_dict()
+    values["limits"] = {
+        **values["limits"],
+        "velocity": [20] * 3,
+        "max_joint_speed": [400] * 3,
+        "warn_temperature": 199,
+        "max_temperature": 200,
+        "min_voltage": 999,
+        "nominal_voltage": 1000,
+    }
+    guards = BridgeParameters().for_robot(Robot.from_dict(values, "robot")).guards
+    assert guards.max_joint_speed == (400,) * 3
 
 
 def test_unitrees_names_do_not_make_a_robot_a_go2(tmp_path):

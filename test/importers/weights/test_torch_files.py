@@ -177,7 +177,7 @@ def test_torchscript_acts_as_the_module_does_over_a_sequence(tmp_path, build):
     ("build", "words"),
     [
         (Counting, "at step 100: it is random, or keeps state"),
-        (lambda: nn.Linear(45, 16), "another set of joints"),
+        (lambda: nn.Linear(45, 24), "seems to output their gains too, and a bundle"),
         (lambda: nn.Bilinear(45, 3, 12), "no sizes on which its forward"),
     ],
 )

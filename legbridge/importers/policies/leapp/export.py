@@ -96,17 +96,16 @@ class Export:
         outputs = self.manifest.outputs(kind)
         if not outputs:
             return None
-        request = ActorRequest(is_encoder=True)
-        actor = onnx_graph.convert(
-            self._pipeline.model(f"{kind}_values", outputs), request
-        )
+        # With the targets beside them, the graph has inputs even if they are constant.
+        model = self._pipeline.model(f"{kind}_values", [*outputs, *self._targets])
+        actor = onnx_graph.convert(model, ActorRequest(is_encoder=True))
         assert actor.original
         steps = observations(actor.ports, _GAIN_STEPS)
-        gains = np.concatenate([actor.original(one) for one in steps]).astype(float)
+        gains = np.concatenate([actor.original(one)[:, :-12] for one in steps])
         if np.ptp(gains, axis=0).any():
             raise outputs_gains(f"its {kind} changes from step to step")
         names = [name for one in outputs for name in one.elements]
-        values = gains[0].round(6).tolist()
+        values = gains[0].astype(float).round(6).tolist()
         return (dict(zip(names, values)) if names else values) if any(values) else None
 
     def _pose(self, joints: tuple[str, ...] | None, robot: Robot) -> dict[str, float]:

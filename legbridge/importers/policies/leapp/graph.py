@@ -17,7 +17,7 @@ TARGETS = "target/joint/position"
 
 
 class Pipeline:
-    """Each of the manifest's tensors is a value of the same path in the graph."""
+    """Each of the manifest's outputs is a value of the same path in the graph."""
 
     def __init__(self, manifest: Manifest) -> None:
         self._builder = GraphBuilder("leapp")
@@ -70,13 +70,13 @@ class Pipeline:
             self._give(self._builder.add("Add", state, start), tensor)
 
     def _give(self, value: str, tensor: Tensor) -> None:
-        self._builder.adapt(value, tensor.path, tensor.shape, tensor.dtype)
+        self._builder.adapt(value, f"into {tensor.path}", tensor.shape, tensor.dtype)
 
     def _embed(self, node: Node, graph: onnx.GraphProto, prefix: str) -> None:
         """An exporter drops an input that is not used, so they go by name."""
         builder = self._builder
         for tensor in node.inputs:
-            builder.add("Identity", tensor.path, to_name=prefix + tensor.name)
+            builder.add("Identity", f"into {tensor.path}", to_name=prefix + tensor.name)
         builder.embed(graph, prefix)
         for tensor, value in zip(node.outputs, graph.output):
             builder.add("Identity", prefix + value.name, to_name=tensor.path)
