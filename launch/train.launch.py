@@ -9,7 +9,6 @@ from legbridge.ros.launching.launch_files import (
     node,
     node_actions,
 )
-from legbridge.sim.launching import SimulationPlan
 
 ARGUMENTS = {
     "model": ("", "policy or estimator; a policy by default"),
@@ -32,6 +31,8 @@ ARGUMENTS = {
 
 
 def actions(values):
+    from legbridge.sim.launching import SimulationPlan
+
     options = launching.Options(
         policy=values["policy"],
         robot=values["robot"],

@@ -17,7 +17,7 @@ import yaml
 
 from legbridge.errors import InputError, blame, unknown_name
 from legbridge.files import read_bytes, shipped
-from legbridge.parameters import Declaration, declarations, updated
+from legbridge.parameters import Declaration, declarations, unknown_parameter, updated
 from legbridge.yaml_files import LARGEST_YAML, MERGE, line_of, parse_nodes
 
 T = TypeVar("T")
@@ -102,7 +102,7 @@ def parse_assignments(kind: type, assignments: Iterable[str]) -> dict[str, Any]:
         if not equals:
             raise InputError(f"{assignment!r} sets nothing; write NAME=VALUE")
         if name not in known:
-            raise unknown_name("parameter", name, known)
+            raise unknown_parameter(name, known)
         is_quoted = text.startswith(("'", '"'))
         is_bare_text = isinstance(known[name].default, str) and not is_quoted
         documents = [] if is_bare_text else parse_nodes(text.encode(errors="replace"))
@@ -163,7 +163,7 @@ def _refuse_unknown(entry: ParameterEntry, known: Iterable[str]) -> None:
             f"{entry.name} is a group; write its parameters on indented lines below it"
         )
     if not is_group and entry.name not in valid:
-        raise unknown_name("parameter", entry.name, valid)
+        raise unknown_parameter(entry.name, valid)
 
 
 def _shipped_names() -> set[str]:

@@ -10,13 +10,29 @@ import dataclasses
 from dataclasses import dataclass
 from functools import lru_cache
 from operator import attrgetter
-from typing import Any, Iterable, Mapping, TypeVar
+from typing import Any, Collection, Iterable, Mapping, TypeVar
+
+import numpy as np
 
 from legbridge import validation
 from legbridge.errors import InputError, unknown_name
 
 FROM_ROBOT_FILE = -1.0
 """The value that stands for the one in the robot's file."""
+
+_IN_BUNDLES = {
+    *(
+        "kp",
+        "kd",
+        "kps",
+        "kds",
+        "stiffness",
+        "damping",
+        "action_scale",
+        "action_offset",
+    ),
+    *("default_pose", "default_angles", "observation", "command_ranges", "history"),
+}
 
 T = TypeVar("T")
 
@@ -40,6 +56,12 @@ class Declaration:
     former_choices: tuple[tuple[str, str], ...] = ()
     """Choices that stored files may have, each with today's name for it."""
 
+    shares: tuple[float, float] | None = None
+    """Its least and its most, as multiples of the robot's own value.
+
+    A value outside is almost surely meant for another robot.
+    """
+
     def validate(self, name: str, value: Any) -> Any:
         """`value` in this parameter's type. 1 may stand for 1.0, and so may text."""
         if not isinstance(self.default, tuple):
@@ -62,6 +84,11 @@ class Declaration:
     @property
     def bounds(self) -> str:
         """The allowed values in words, or nothing if any will do."""
+        if self.shares:
+            low, high = self.shares
+            return f"-1, or from {low:.2g} to {high:.3g} times the robot's own"
+        if self.low == FROM_ROBOT_FILE and self.low in np.ravel(self.default):
+            return f"-1, or {validation.range_text(0, self.high)}"
         return ", ".join(self.choices) or validation.range_text(self.low, self.high)
 
 
@@ -110,9 +137,20 @@ def updated(parameters: T, changes: Mapping[str, Any]) -> T:
     known = declarations(parameters)
     for name in changes:
         if name not in known:
-            raise unknown_name("parameter", name, known)
+            raise unknown_parameter(name, known)
     valid = {name: known[name].validate(name, value) for name, value in changes.items()}
     return _replace(parameters, valid)
+
+
+def unknown_parameter(name: str, known: Collection[str]) -> InputError:
+    """The nearest spelling of kp is a gain for standing, which is not what is meant."""
+    if "active_policy" in known and _IN_BUNDLES.intersection(name.lower().split(".")):
+        return InputError(
+            f"{name} is no parameter of the bridge: it belongs to the policy's "
+            "contract, in its bundle. `legbridge inspect BUNDLE` shows it, and "
+            "`legbridge import BUNDLE` changes it"
+        )
+    return unknown_name("parameter", name, known)
 
 
 def _replace(parameters: Any, changes: dict[str, Any]) -> Any:

@@ -150,6 +150,12 @@ FALLEN = Topic(
     1,
     latched=True,
 )
+PRESS = Topic(
+    "sim/press",
+    "std_msgs/String",
+    "A chord such as L2+A, which the simulated remote or gamepad holds for a moment.",
+    depth=10,
+)
 CLOCK = Topic(
     "/clock", "rosgraph_msgs/Clock", "Simulated time, with `publish_clock`.", 1
 )

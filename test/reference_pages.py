@@ -3,15 +3,18 @@
 import json
 from pathlib import Path
 
+import numpy as np
+
 from legbridge import topics as t
 from legbridge import yaml_files
 from legbridge.analysis.check.parameters import CheckParameters
 from legbridge.control.modes import Mode
-from legbridge.control.parameters import BridgeParameters
+from legbridge.control.parameters import BridgeParameters, own_values
 from legbridge.control.watchdog import WatchdogParameters
 from legbridge.drivers.unitree import topics as u
 from legbridge.parameter_files import FORMAT_VERSION
 from legbridge.parameters import declarations
+from legbridge.robot import Robot
 from legbridge.ros import telemetry
 from legbridge.sim.parameters import SimParameters
 from legbridge.train.parameters import TrainParameters
@@ -39,7 +42,10 @@ TOPICS = {
         (*_TO_ROBOT, *_TELEMETRY, t.HEARTBEAT),
     ),
     "watchdog": ((t.HEARTBEAT,), (u.LOWCMD, t.WATCHDOG_STATUS)),
-    "sim": (_TO_ROBOT, (*_FROM_ROBOT, t.TRUTH, t.FALLEN, t.CLOCK, t.MAP, t.MAP_POSE)),
+    "sim": (
+        (*_TO_ROBOT, t.PRESS),
+        (*_FROM_ROBOT, t.TRUTH, t.FALLEN, t.CLOCK, t.MAP, t.MAP_POSE),
+    ),
     "trainer": ((), (t.BUNDLE, t.DIAGNOSTICS)),
 }
 """What each node reads and writes on a Go2. A test holds the running nodes to this."""
@@ -68,6 +74,16 @@ def _table(heads, rows):
     )
 
 
+def _on_a_go2(name, declaration):
+    if not declaration.shares:
+        return ""
+    go2 = Robot.load()
+    own = np.ravel({**own_values(go2), "kd": go2.gains.damping_kd}[name])
+    low, high = declaration.shares
+    ranges = dict.fromkeys(f"{low * one:.3g} to {high * one:.3g}" for one in own)
+    return f": {', '.join(ranges)} on a Go2"
+
+
 def parameters_page():
     parts = [f"{_NOTICE}\n{(TEMPLATES / 'parameters.md').read_text()}"]
     for node, (kind, config) in SETS.items():
@@ -76,7 +92,7 @@ def parameters_page():
                 f"`{name}`",
                 f"`{json.dumps(one.default)}`",
                 one.unit,
-                one.bounds,
+                one.bounds + _on_a_go2(name, one),
                 "yes" * one.live,
                 one.meaning,
             )

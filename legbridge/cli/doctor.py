@@ -11,6 +11,7 @@ from typing import Iterator
 from legbridge.cli.nodes import add_options, checked_options
 from legbridge.control.parameters import BridgeParameters
 from legbridge.control.refusals import policy_finding
+from legbridge.control.slots import Slots
 from legbridge.drivers.registry import create_driver
 from legbridge.errors import LegbridgeError
 from legbridge.events import Finding, Level
@@ -36,12 +37,13 @@ def _kernel_text(path: Path) -> str:
 
 
 def _network(
-    namespace: str, robot: Robot, parameters: BridgeParameters
+    namespace: str, robot: Robot, parameters: BridgeParameters, needs_map: bool
 ) -> Iterator[Finding]:
     try:
         import rclpy
 
         from legbridge.ros.doctor.examination import Examination
+        from legbridge.ros.map_reader import map_topic
         from legbridge.ros.messages import message_type
         from legbridge.ros.node import ros_context
     except ImportError as error:
@@ -78,7 +80,8 @@ def _network(
     try:
         driver = create_driver(robot, parameters)
         kinds = [topic.kind for topic in (*driver.state_topics, *driver.request_topics)]
-        for kind in (*kinds, "tf2_msgs/TFMessage"):
+        maps = [map_topic(parameters.inputs).kind] if needs_map else []
+        for kind in (*kinds, *maps, "tf2_msgs/TFMessage"):
             message_type(kind)
         package = kinds[0].partition("/")[0]
         text = f"built-in types stand in for {package}"
@@ -123,7 +126,9 @@ def _examine(arguments: argparse.Namespace) -> Iterator[Finding]:
         yield policy_finding(policy, bridge)
         if isinstance(policy, Policy):
             yield machine.inference(policy, models.estimator)
-    yield from _network(options.namespace, models.robot, bridge)
+    contracts = Slots(tuple(models.slots), models.get_up).contracts
+    needs_map = any(contract.scan_points is not None for contract in contracts)
+    yield from _network(options.namespace, models.robot, bridge, needs_map)
     yield _gpu()
 
 

@@ -13,7 +13,7 @@ import os
 import sys
 from typing import Callable, Sequence
 
-from legbridge.errors import LegbridgeError
+from legbridge.errors import LegbridgeError, explained
 from legbridge.files import version
 
 COMMANDS = {
@@ -28,39 +28,7 @@ COMMANDS = {
     "train": "Train a policy or an estimator",
     "replay": "Explain a recording, and score the estimator on it",
     "calibrate": "Adapt the estimator to one robot",
-    "identify": "Fit joint friction, armature and delay to a recording",
-}
-_EXTRAS = {
-    "ros": (
-        "rclpy",
-        "nav_msgs",
-        "sensor_msgs",
-        "geometry_msgs",
-        "diagnostic_msgs",
-        "std_srvs",
-        "std_msgs",
-    ),
-    "sim": (
-        "mujoco",
-        "scipy",
-        "onnx",
-        "google",
-        "rosbags",
-        "matplotlib",
-        "jinja2",
-        "tqdm",
-    ),
-    "view": ("viser",),
-    "train": (
-        "torch",
-        "rsl_rl",
-        "tensordict",
-        "tensorboard",
-        "onnxscript",
-        "gymnasium",
-        "tensorstore",
-    ),
-    "gpu": ("warp", "mujoco_warp"),
+    "identify": "Fit a simulated twin to recordings of your robot",
 }
 
 
@@ -70,21 +38,8 @@ def report_failures(name: str, job: Callable[[], int]) -> int:
         status = job()
         sys.stdout.flush()
         return status
-    except LegbridgeError as error:
-        message = str(error)
-    except ModuleNotFoundError as error:
-        module = (error.name or "").partition(".")[0]
-        extra = next(
-            (extra for extra, modules in _EXTRAS.items() if module in modules), None
-        )
-        if extra is None:
-            raise
-        message = (
-            f"this needs {module}, from the '{extra}' extra: "
-            f"in legbridge's folder, run pip install '.[{extra}]'"
-        )
-        if extra == "ros":
-            message += ", or source your ROS 2 installation's setup.bash"
+    except (LegbridgeError, ModuleNotFoundError) as error:
+        message = explained(error)
     except KeyboardInterrupt:
         return 130
     except (

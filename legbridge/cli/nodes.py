@@ -18,7 +18,12 @@ from legbridge.policy.user_code import read_source
 from legbridge.ros.launching.plan import HELP, Options, bridge_values
 from legbridge.ros.network import current_domain
 
-_METAVARS = {"namespace": "NAME", "driver": "NAME", "robot": "NAME|FILE"}
+_METAVARS = {
+    "namespace": "NAME",
+    "driver": "NAME",
+    "robot": "NAME|FILE",
+    "harness": "M",
+}
 
 
 def add_options(parser: argparse.ArgumentParser, names: Sequence[str]) -> None:

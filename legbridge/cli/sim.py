@@ -8,6 +8,7 @@ import math
 import os
 import shutil
 import sys
+import time
 from contextlib import suppress
 
 from legbridge.cli.nodes import add_options, checked_options
@@ -54,12 +55,15 @@ def _check(
         )
     if not all(map(math.isfinite, arguments.command or ())):
         raise InputError("--command must be three finite numbers, such as 0.5 0 0")
+    if options.alone and arguments.command:
+        raise InputError("--alone starts no bridge, so leave out --command")
     for module in ("rclpy", "mujoco", *(["viser"] if options.view else [])):
         if importlib.util.find_spec(module) is None:
             raise ModuleNotFoundError(name=module)
 
     files = (shipped("config/sim.yaml"), options.params)
-    world = load_parameters(SimParameters, "sim", files, namespace=options.namespace)
+    given = {"world.harness": options.harness} if options.harness else {}
+    world = load_parameters(SimParameters, "sim", files, given, options.namespace)
     if world.robot:
         robot.require_same_legs(
             robot_of(world.robot), "the simulator's parameter robot"
@@ -81,6 +85,8 @@ def run(arguments: argparse.Namespace) -> int:
     from legbridge.sim.observer import Observer
 
     _show(joining_instructions(plan.environment))
+    if options.alone:
+        return _run_alone(plan, arguments.duration)
     if arguments.command is None:
         _show(
             "The robot waits for an operator, such as 'legbridge drive' there. "
@@ -106,3 +112,20 @@ def run(arguments: argparse.Namespace) -> int:
         return 2
     _show(summary)
     return int(failed or processes.status)
+
+
+def _run_alone(plan: SimulationPlan, duration: float) -> int:
+    from legbridge.ros.node import ros_context
+    from legbridge.sim.rehearsal import TypedRemote
+
+    _show(
+        "Run 'legbridge doctor' and 'legbridge robot' there. To press the remote's "
+        "buttons, type a chord such as L2+A here, and Enter. Ctrl-C ends this."
+    )
+    end = time.monotonic() + duration
+    with Processes(plan, StopSignal()) as processes, ros_context() as context:
+        remote = TypedRemote(context, plan.options.namespace)
+        while time.monotonic() < end and not processes.over():
+            remote.spin_once()
+        remote.destroy_node()
+    return processes.status

@@ -13,6 +13,7 @@ from legbridge.control import diagnostics, heartbeat
 from legbridge.control.activities import is_at_rest
 from legbridge.control.actuation import CommandWriter, StiffMotors
 from legbridge.control.alarms import Alarm, Alarms, Reaction
+from legbridge.control.chords import ChordRequest
 from legbridge.control.driver import Driver
 from legbridge.control.guards.states import INVALID_STATE
 from legbridge.control.guards.suite import Guards
@@ -21,7 +22,7 @@ from legbridge.control.limits import STILL, Velocity
 from legbridge.control.loading import LoadedModels
 from legbridge.control.machine import ModeMachine
 from legbridge.control.modes import STIFF, Action, Mode, Reply
-from legbridge.control.operator import ChordRequest, Operator
+from legbridge.control.operator import Operator
 from legbridge.control.parameters import BridgeParameters
 from legbridge.control.running import MotorRequest
 from legbridge.control.situation import NO_ESTIMATE, NO_STATE, Estimation, Situation
@@ -201,7 +202,7 @@ class Bridge:
         if reading is None:
             return None
         self._meter.on_reading(reading)
-        request = self._operator.on_remote(now, reading.remote)
+        request = self._operator.on_remote(now, reading.remote, self.has_control)
         if request is not None:
             self._on_chord(request, now, "remote")
         if reading.robot_restarted:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from legbridge.errors import InputError
 from legbridge.parameters import FROM_ROBOT_FILE, parameter
 
 
@@ -82,6 +83,7 @@ class GuardParameters:
         "rad/s",
         FROM_ROBOT_FILE,
         lengths=(3,),
+        shares=(0.03, 2.5),
     )
     max_lost_packets: int = parameter(
         50,
@@ -125,6 +127,7 @@ class GuardParameters:
         FROM_ROBOT_FILE,
         200.0,
         live=True,
+        shares=(0.45, 1.25),
     )
     max_temperature: float = parameter(
         FROM_ROBOT_FILE,
@@ -134,6 +137,7 @@ class GuardParameters:
         FROM_ROBOT_FILE,
         200.0,
         live=True,
+        shares=(0.45, 1.2),
     )
     warn_battery: float = parameter(
         20.0,
@@ -180,6 +184,21 @@ class GuardParameters:
         10.0,
         live=True,
     )
+
+    def __post_init__(self) -> None:
+        for name in ("warn_battery", "min_battery"):
+            charge = getattr(self, name)
+            if 0 < charge < 1:
+                raise InputError(
+                    f"guards.{name} is in percent, and {charge:g} % is an empty "
+                    f"battery; write {100 * charge:g} for {100 * charge:g} %"
+                )
+        if 0 <= self.max_temperature < self.warn_temperature:
+            raise InputError(
+                f"guards.max_temperature, {self.max_temperature:g}, is below the "
+                f"warning at {self.warn_temperature:g}, so the robot would lie down "
+                "with no warning; lower guards.warn_temperature too"
+            )
 
 
 @dataclass(frozen=True)

@@ -50,6 +50,7 @@ class GainParameters:
         "With too little the robot cannot rise.",
         "N m/rad",
         FROM_ROBOT_FILE,
+        shares=(1 / 3, 5 / 3),
     )
     stand_kd: float = parameter(
         FROM_ROBOT_FILE,
@@ -57,12 +58,14 @@ class GainParameters:
         "robot sways, and with too much its motors buzz.",
         "N m s/rad",
         FROM_ROBOT_FILE,
+        shares=(1 / 6, 2.0),
     )
     damping_kd: float = parameter(
         FROM_ROBOT_FILE,
         "The kd of damping; -1 for the robot's own. With less, the robot drops faster.",
         "N m s/rad",
         FROM_ROBOT_FILE,
+        shares=(1 / 6, 8 / 3),
     )
 
 

@@ -412,7 +412,7 @@ class ModeMachine:
     def _go_to_rest(self, seen: Situation, goal: Goal) -> None:
         activity = self.activity
         if isinstance(activity, (Idle, Ready)):
-            gets_up = needs_get_up(self.slots, seen)
+            gets_up = needs_get_up(self._robot, self.slots, seen)
             takeover = TakingOver(
                 self._robot, self._driver, activity.has_control, gets_up
             )

@@ -9,34 +9,24 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
-from typing import AbstractSet, Sequence, Union
+from typing import AbstractSet, Sequence
 
 from legbridge.control.alarms import Alarm, Reaction
+from legbridge.control.chords import (
+    DEFAULT_CHORDS,
+    STOP_CHORD,
+    ChordParameters,
+    ChordRequest,
+    Chords,
+)
 from legbridge.control.limits import STILL, Velocity, clamp
 from legbridge.control.modes import Action
-from legbridge.parameters import parameter
+from legbridge.parameters import group, parameter
 from legbridge.state import RemoteInput
 
 _MOST_GAMEPADS = 8
 _JOY_BUTTONS = ("L2", "A", "B", "X", "Y", "Start", "R1")
 _DIRECTION_PAD = (("Up", "Down"), ("Left", "Right"))  # each axis at +1 and at -1
-
-ChordRequest = Union[Action, int]
-"""What a chord asks for: an action, or the policy in a slot."""
-
-CHORDS: dict[ChordRequest, frozenset[str]] = {
-    Action.STOP: frozenset({"L2", "B"}),
-    Action.LIE_DOWN: frozenset({"L2", "X"}),
-    Action.RESET: frozenset({"L2", "Y"}),
-    Action.STAND: frozenset({"L2", "A"}),
-    Action.WALK: frozenset({"Start"}),
-    0: frozenset({"R1", "Up"}),
-    1: frozenset({"R1", "Right"}),
-    2: frozenset({"R1", "Down"}),
-    3: frozenset({"R1", "Left"}),
-}
-"""From the highest priority to the lowest."""
-STOP_CHORD = CHORDS[Action.STOP]
 
 
 @dataclass(frozen=True)
@@ -126,6 +116,7 @@ class OperatorParameters:
         63,
         lengths=(2,),
     )
+    chords: ChordParameters = group(ChordParameters)
 
 
 class Operator:
@@ -138,13 +129,17 @@ class Operator:
         self._cmd_vel = STILL
         self._cmd_vel_at = -math.inf
 
-    def on_remote(self, now: float, remote: RemoteInput | None) -> ChordRequest | None:
+    def on_remote(
+        self, now: float, remote: RemoteInput | None, has_control: bool
+    ) -> ChordRequest | None:
         """`remote` is None in a state that shows no remote."""
+        own = self.parameters.chords
+        chords = own.in_control if has_control else own.when_idle
         if remote is None:
             self._remote.sticks = STILL
-            return self._remote.press(frozenset())
+            return self._remote.press(frozenset(), chords)
         self._remote.hear(now, remote.sticks, self.parameters.timeout)
-        return self._remote.press(remote.buttons)
+        return self._remote.press(remote.buttons, chords)
 
     def on_joy(
         self, now: float, axes: Sequence[float], buttons: Sequence[int], name: str
@@ -162,7 +157,7 @@ class Operator:
             direction = _value(axes, index)
             if abs(direction) > 0.5:
                 held.add(plus if direction > 0 else minus)
-        return pad.press(held)
+        return pad.press(held, DEFAULT_CHORDS)
 
     def on_cmd_vel(self, now: float, velocity: Sequence[float]) -> list[Alarm]:
         vx, vy, wz = map(float, velocity)
@@ -304,13 +299,13 @@ class Pad:
         self._heard_since = math.inf
         self.buttons = None
 
-    def press(self, buttons: AbstractSet[str]) -> ChordRequest | None:
+    def press(self, buttons: AbstractSet[str], chords: Chords) -> ChordRequest | None:
         """A stop counts while it is held, and other chords as they begin."""
         before = self.buttons
         self.buttons = buttons
         if not buttons:
             return None
-        for request, chord in CHORDS.items():
+        for request, chord in chords.items():
             if chord <= buttons:
                 began = before is not None and not chord <= before
                 return request if began or request is Action.STOP else None

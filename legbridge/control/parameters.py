@@ -7,6 +7,7 @@ that the simulator and the check can read a whole parameter file.
 from __future__ import annotations
 
 from dataclasses import dataclass
+from operator import attrgetter
 from typing import Any
 
 from legbridge.control.guard_parameters import GetUpParameters, GuardParameters
@@ -16,7 +17,13 @@ from legbridge.control.limits import FilterParameters, GainParameters, LimitPara
 from legbridge.control.operator import OperatorParameters
 from legbridge.control.postures import MotionParameters
 from legbridge.errors import InputError
-from legbridge.parameters import FROM_ROBOT_FILE, flatten, group, parameter, updated
+from legbridge.parameters import (
+    FROM_ROBOT_FILE,
+    declarations,
+    group,
+    parameter,
+    updated,
+)
 from legbridge.policy.controller import AnyPolicy
 from legbridge.policy.provenance import has_failed_trial
 from legbridge.robot import Robot
@@ -27,18 +34,6 @@ SLOTS = 4
 # For a robot whose file gives no temperatures: the Go2's, which are on the low side.
 _WARN_TEMPERATURE = 80.0  # deg C
 _MAX_TEMPERATURE = 85.0  # deg C
-
-# The least and the most that a parameter may be, as multiples of the robot's own. A
-# value outside is almost surely meant for another robot.
-_RANGES = {
-    "gains.stand_kp": (1 / 3, 5 / 3),
-    "gains.stand_kd": (1 / 6, 2.0),
-    "gains.damping_kd": (1 / 6, 8 / 3),
-    "kd": (1 / 6, 8 / 3),
-    "guards.max_joint_speed": (0.03, 2.5),
-    "guards.warn_temperature": (0.45, 1.25),
-    "guards.max_temperature": (0.45, 1.2),
-}
 
 
 def _rate(what: str) -> float:
@@ -299,9 +294,8 @@ class BridgeParameters:
 
     def for_robot(self, robot: Robot) -> BridgeParameters:
         """With the robot's own value wherever that is asked for."""
-        values = flatten(self)
         changes = {
-            name: resolve(name, values[name], own, robot)
+            name: resolve(self, name, own, robot)
             for name, own in own_values(robot).items()
         }
         return updated(self, changes)
@@ -322,20 +316,29 @@ def own_values(robot: Robot) -> dict[str, Any]:
     }
 
 
-def resolve(name: str, value: Any, own: Any, robot: Robot) -> Any:
-    """`value`, or `own` where it asks for that. Both are numbers, or tuples of them."""
-    if isinstance(value, tuple):
-        return tuple(resolve(name, *pair, robot) for pair in zip(value, own))
-    if value == FROM_ROBOT_FILE:
-        return float(own)
-    remedy = f"set it to {FROM_ROBOT_FILE:g} for the robot's own {own:g}"
-    if value < 0:
-        raise InputError(f"{name} cannot be {value:g}; {remedy}")
-    if name in _RANGES:
-        low, high = (round(own * factor, 6) for factor in _RANGES[name])
+def resolve(parameters: object, name: str, own: Any, robot: Robot) -> Any:
+    """The value of `name`, or `own` where it asks for that. Both may be tuples."""
+    shares = declarations(parameters)[name].shares
+
+    def resolved(value: float, own: float) -> float:
+        if value == FROM_ROBOT_FILE:
+            return float(own)
+        remedy = f"set it to {FROM_ROBOT_FILE:g} for the robot's own {own:g}"
+        if value < 0:
+            raise InputError(f"{name} cannot be {value:g}; {remedy}")
+        low, high = (
+            (round(own * share, 6) for share in shares) if shares else (0, value)
+        )
         if not low <= value <= high:
             raise InputError(
                 f"{name} must be from {low:.3g} to {high:.3g} for the robot "
                 f"{robot.name}, not {value:g}; {remedy}"
             )
-    return value
+        return value
+
+    given = attrgetter(name)(parameters)
+    return (
+        tuple(map(resolved, given, own))
+        if isinstance(given, tuple)
+        else resolved(given, own)
+    )

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import math
 
+import numpy as np
+
 from legbridge.control.activities import Activity, Idle
 from legbridge.control.alarms import Alarm, Reaction
 from legbridge.control.gait import Gait, switch_obstacle
@@ -20,17 +22,29 @@ from legbridge.events import Finding, Level
 from legbridge.policy.controller import AnyPolicy, Controller
 from legbridge.policy.provenance import has_failed_trial, standing
 from legbridge.robot import Robot
-from legbridge.rotations import tilt
+from legbridge.rotations import gravity_direction, tilt
+from legbridge.state import RobotState
 
 TOO_STEEP = "the ground is too steep to lie down on; walk to level ground first"
 _FALLEN_TILT = 0.6  # rad; from further over, rising to the standing pose would tip it
+_BESIDE = 0.42  # leg lengths from the trunk to the middle of the feet, sideways
 _TUMBLING = 1.0  # rad/s
 _MAY_WALK = (Mode.TAKING_OVER, Mode.RISING, Mode.STANDING, *ON_POLICY)
 
 
-def needs_get_up(slots: Slots, seen: Situation) -> bool:
+def needs_get_up(robot: Robot, slots: Slots, seen: Situation) -> bool:
     limit = min(_FALLEN_TILT, seen.parameters.guards.max_tilt)
-    return slots.get_up is not None and tilt(seen.state.quaternion) > limit
+    is_tilted = tilt(seen.state.quaternion) > limit
+    return slots.get_up is not None and (
+        is_tilted or _lies_beside_feet(robot, seen.state)
+    )
+
+
+def _lies_beside_feet(robot: Robot, state: RobotState) -> bool:
+    """Its legs may prop it up at a small tilt. Drawing them in would roll it over."""
+    leftward = np.cross((1.0, 0.0, 0.0), gravity_direction(state.quaternion))
+    centre = robot.kinematics.feet(state.q).mean(0)
+    return bool(abs(centre @ leftward) > _BESIDE * robot.leg_length)
 
 
 def walking_obstacles(fault: Alarm | None, seen: Situation) -> list[Alarm]:
@@ -79,12 +93,13 @@ class Refusals:
         refusal = _latch(fault, mode) or _alarm(seen, Reaction.LIE_DOWN, excused)
         if refusal or mode not in (Mode.IDLE, Mode.READY):
             return refusal
-        is_tumbling = math.hypot(*seen.state.gyro.tolist()) > _TUMBLING
-        if is_tumbling and needs_get_up(slots, seen):
-            return "the robot is still moving; wait until it lies still"
-        get_up = slots.get_up
-        if get_up and needs_get_up(slots, seen) and seen.parameters.bars(get_up):
-            return _failed_trial(get_up, seen)
+        if slots.get_up and needs_get_up(self._robot, slots, seen):
+            if math.hypot(*seen.state.gyro.tolist()) > _TUMBLING:
+                return "the robot is still moving; wait until it lies still"
+            if seen.parameters.bars(slots.get_up):
+                return _failed_trial(slots.get_up, seen)
+        elif _lies_beside_feet(self._robot, seen.state):
+            return "the robot lies beside its feet, and would roll over; set it upright"
         return str(self._operator.missing_stop_button(seen.now) or "")
 
     def of_switch(

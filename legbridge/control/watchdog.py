@@ -68,6 +68,7 @@ class WatchdogParameters:
         "faster.",
         "N m s/rad",
         FROM_ROBOT_FILE,
+        shares=(1 / 6, 8 / 3),
     )
     duration: float = parameter(
         10.0,
@@ -232,7 +233,7 @@ class Watchdog:
             setup = json.loads(text)
             robot = Robot.from_dict(setup["robot"])
             parameters = updated(BridgeParameters(), setup["parameters"])
-            kd = resolve("kd", self._parameters.kd, robot.gains.damping_kd, robot)
+            kd = resolve(self._parameters, "kd", robot.gains.damping_kd, robot)
             driver = self._create_driver(robot, parameters)
             self._setups[session] = _Setup(driver, damping(robot, kd))
         except (

@@ -35,6 +35,7 @@ from legbridge.recording.journal import Journal, describe_run
 from legbridge.recording.mcap_file import is_reusable
 from legbridge.recording.recorder import Recorder
 from legbridge.robot import Robot
+from legbridge.ros import rcl
 from legbridge.ros.bridge_services import BridgeServices
 from legbridge.ros.configured import ConfiguredNode
 from legbridge.ros.controllers import ControllerInquiry
@@ -100,6 +101,11 @@ class BridgeNode(ConfiguredNode[BridgeParameters]):
             self._inquiry = ControllerInquiry(self, names)
 
         self._warnings = schedule(settings.realtime.priority, settings.realtime.cpus)
+        if not rcl.is_available():
+            self._warnings.append(
+                "this rclpy is not one that legbridge knows, so requests and the log "
+                "can hold up the control loop; change no parameter during a walk"
+            )
         for warning in self._warnings:
             self.note(Level.WARN, "realtime", warning)
         self._collector = Collector()

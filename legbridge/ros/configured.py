@@ -19,7 +19,7 @@ from rcl_interfaces.msg import (
 from rclpy.context import Context
 from rclpy.parameter import Parameter
 
-from legbridge.errors import InputError, LegbridgeError
+from legbridge.errors import InputError, LegbridgeError, explained
 from legbridge.events import Level
 from legbridge.files import shipped
 from legbridge.parameter_files import apply_values, parse_assignments, read_values
@@ -123,6 +123,9 @@ class ConfiguredNode(Node, Generic[T]):
             one.name: one.value for one in parameters if one.name in self._declarations
         }
         try:
+            for one in parameters:
+                if one.type_ == Parameter.Type.NOT_SET:
+                    raise InputError(f"{one.name} cannot be deleted; give it a value")
             settings = updated(self.settings, changes)
             self.retune(settings, set(changes))
         except LegbridgeError as error:
@@ -161,8 +164,8 @@ class ConfiguredNode(Node, Generic[T]):
                 finally:
                     node.close()
                     node.destroy_node()
-        except LegbridgeError as error:
-            print(f"legbridge {cls.NAME}: {error}", file=sys.stderr)
+        except (LegbridgeError, ModuleNotFoundError) as error:
+            print(f"legbridge {cls.NAME}: {explained(error)}", file=sys.stderr)
             return 2
         return 0
 

@@ -13,6 +13,7 @@ from typing import Any, Callable, Iterator, Sequence, Tuple, TypeVar
 
 import rclpy
 import rclpy.node
+import rclpy.task
 from rclpy.callback_groups import ReentrantCallbackGroup
 from rclpy.context import Context
 from rclpy.expand_topic_name import expand_topic_name
@@ -25,7 +26,7 @@ from legbridge.control.driver import RELEASE_TIME
 from legbridge.drivers.wire.standard import encode_diagnostics
 from legbridge.errors import InputError, MalformedMessage
 from legbridge.events import Event, Status
-from legbridge.ros import waiting
+from legbridge.ros import rcl, waiting
 from legbridge.ros.log import Log, logging_arguments
 from legbridge.ros.messages import message_type
 from legbridge.ros.rcl import Responder
@@ -169,7 +170,16 @@ class Node(rclpy.node.Node):
             )
             return later
 
-        self.create_service(Trigger, name, answer, callback_group=self._group)
+        async def answer_in_executor(request: Any, response: Any) -> Any:
+            result = answer(request, response)
+            if not isinstance(result, Future):
+                return result
+            later = rclpy.task.Future()
+            result.add_done_callback(lambda done: later.set_result(done.result()))
+            return await later
+
+        callback = answer if rcl.is_available() else answer_in_executor
+        self.create_service(Trigger, name, callback, callback_group=self._group)
 
     def every(self, period: float, work: Callable[[], object]) -> None:
         """Call `work` every `period` s, with no drift. A stall's calls are dropped."""
@@ -212,17 +222,20 @@ class Node(rclpy.node.Node):
         to wake for others.
         """
         serve = self._serve
-        kind = waiting.AVAILABLE if use_wait_set else None
+        kind = waiting.AVAILABLE if use_wait_set and rcl.is_available() else None
         if kind and not isinstance(self._waiter, WaitSetWaiter):
             if self._waiter:
                 self._waiter.close()
             self._waiter = WaitSetWaiter(self, kind, serve, subscriptions, poll_period)
-        self._waiter = self._waiter or ExecutorWaiter(self, serve)
+        self._waiter = self._waiter or self._executor_waiter()
         self._waiter.wake_for(subscriptions)
+
+    def _executor_waiter(self) -> ExecutorWaiter:
+        return ExecutorWaiter(self, self._serve if rcl.is_available() else None)
 
     def stamp(self) -> float:
         """ROS time, s, which follows ``use_sim_time``."""
-        if not self.get_parameter("use_sim_time").value:
+        if not self.get_parameter_or("use_sim_time").value:
             return time.time()
         if self._waiter:
             self._waiter.read_clock()
@@ -246,7 +259,7 @@ class Node(rclpy.node.Node):
     def spin_once(self, timeout: float = _LONGEST_WAIT) -> None:
         """Wait for a message, `timeout` or the next job, and do what is due."""
         if self._waiter is None:
-            self._waiter = ExecutorWaiter(self, self._serve)
+            self._waiter = self._executor_waiter()
         self._waiter.wait(min(timeout, self._next_job + self.slack - time.monotonic()))
         woken = time.monotonic()
         self.react()

@@ -1,7 +1,8 @@
 """Log and serve through ROS's C layer, so that other threads run while that waits.
 
 rclpy keeps the interpreter's lock during these calls, and ctypes does not. They,
-and the converters that rosidl generates, have the same form from Foxy to Jazzy.
+and the converters that rosidl generates, have the same form from Foxy to Jazzy. None of
+this is public, so where it is not found, the nodes use rclpy's own executor and logger.
 """
 
 from __future__ import annotations
@@ -13,18 +14,55 @@ from concurrent.futures import Future
 from ctypes import PYFUNCTYPE, c_bool, c_char_p, c_int, c_size_t, c_void_p, py_object
 from typing import Any, Callable, NamedTuple
 
-from rclpy.impl.implementation_singleton import rclpy_implementation as _rclpy
+import rclpy.logging
+from std_srvs.srv import Trigger
 
 from legbridge.ros.realtime import start_helper
 
+try:
+    from rclpy.impl.implementation_singleton import rclpy_implementation as PRIVATE
+except ImportError:
+    PRIVATE = None
+
+_CONVERTERS = (
+    *("_CREATE_ROS_MESSAGE", "_DESTROY_ROS_MESSAGE"),
+    *("_CONVERT_TO_PY", "_CONVERT_FROM_PY"),
+)
 _OK = 0
 _REQUEST_ID_SIZE = 64  # bytes; rmw_request_id_t needs 24
 
-# A look-up also searches the libraries that rclpy is linked to.
-_library = ctypes.CDLL(_rclpy.__file__)
-_library.rcl_take_request.argtypes = [c_void_p, c_void_p, c_void_p]
-_library.rcl_send_response.argtypes = [c_void_p, c_void_p, c_void_p]
-_library.rcutils_log.argtypes = [c_void_p, c_int, c_char_p, c_char_p]
+
+def bind(path: str) -> Any:
+    """ROS's C functions, or None if the library at `path` does not lead to them."""
+    try:
+        library = ctypes.CDLL(path)  # a look-up also searches what it is linked to
+        library.rcl_take_request.argtypes = [c_void_p, c_void_p, c_void_p]
+        library.rcl_send_response.argtypes = [c_void_p, c_void_p, c_void_p]
+        library.rcutils_log.argtypes = [c_void_p, c_int, c_char_p, c_char_p]
+        library.rcutils_reset_error.argtypes = []
+    except (OSError, AttributeError):
+        return None
+    return library
+
+
+def _is_as_expected() -> bool:
+    # Foxy has no class for a service's handle.
+    handle = getattr(PRIVATE, "Service", None)
+    has_pointer = handle is None or hasattr(handle, "pointer")
+    return has_pointer and all(
+        hasattr(type(Trigger.Request), one) for one in _CONVERTERS
+    )
+
+
+_library: Any = (
+    bind(getattr(PRIVATE, "__file__", "")) if PRIVATE and _is_as_expected() else None
+)
+
+
+def is_available() -> bool:
+    return _library is not None
+
+
 _capsule_pointer = PYFUNCTYPE(c_void_p, py_object, c_char_p)(
     ("PyCapsule_GetPointer", ctypes.pythonapi)
 )
@@ -39,6 +77,11 @@ class _LogLocation(ctypes.Structure):
 
 def log(logger: str, severity: int, text: str) -> None:
     """Write one line to the terminal, to ROS's log file and to /rosout."""
+    if _library is None:
+        # Each line has a new logger, since one allows its caller only one severity.
+        own = rclpy.logging.get_logger(logger)
+        own.log(text, rclpy.logging.LoggingSeverity(severity))
+        return
     location = ctypes.byref(_LogLocation(b"", b"", 0))
     message = text.encode(errors="backslashreplace")
     _library.rcutils_log(location, severity, logger.encode(), b"%s", message)
@@ -125,7 +168,7 @@ class Responder:
         self._answers.put(_Answer(call, response, time.monotonic() + _PATIENCE))
 
     def close(self) -> None:
-        """ServiceCall it before the services are destroyed."""
+        """Call it before the services are destroyed."""
         self._answers.put(None)
         self._thread.join()
 

@@ -9,9 +9,10 @@ from typing import Any, Callable, Optional, Sequence, Tuple
 
 from rclpy.callback_groups import CallbackGroup, ReentrantCallbackGroup
 from rclpy.executors import SingleThreadedExecutor, TimeoutException
-from rclpy.impl.implementation_singleton import rclpy_implementation as _rclpy
 from rclpy.node import Node
 from rosgraph_msgs.msg import Clock
+
+from legbridge.ros.rcl import PRIVATE as _rclpy
 
 Serve = Callable[[Any], None]
 """Acts on a service's next request, if it has one."""
@@ -34,12 +35,13 @@ class ExecutorWaiter:
     """Needs no wait set of our own, and serves timers and clients too.
 
     Services are polled, since the executor would wait for each response to be sent.
+    Without `serve`, the executor answers them after all.
     Once some subscriptions are urgent, those are read in turns at a fixed rate.
     """
 
     arrival = 0
 
-    def __init__(self, node: Node, serve: Serve) -> None:
+    def __init__(self, node: Node, serve: Serve | None) -> None:
         self._node = node
         self._serve = serve
         self._withheld = _Withheld()
@@ -57,7 +59,7 @@ class ExecutorWaiter:
 
     def wait(self, timeout: float) -> None:
         """Run the callbacks of what arrives within `timeout` seconds."""
-        for service in self._node.services:
+        for service in self._node.services if self._serve else ():
             service.callback_group = self._withheld
         if self._urgent is not None:
             time.sleep(max(self._next_turn - time.monotonic(), 0))
@@ -68,8 +70,9 @@ class ExecutorWaiter:
 
     def poll(self) -> None:
         self.next_poll = time.monotonic() + _SERVICE_PERIOD
-        for service in list(self._node.services):
-            self._serve(service)
+        if self._serve:
+            for service in list(self._node.services):
+                self._serve(service)
         if self._urgent is not None:
             self._offer(list(self._node.subscriptions))
             self._run_ready()

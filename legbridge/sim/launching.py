@@ -25,7 +25,7 @@ from legbridge.sim.parameters import SimParameters
 class SimulationPlan(Plan):
     """The bridge and the simulator are made to agree on robot, driver and topics."""
 
-    OPTIONS = (*COMMON_OPTIONS, "view", "use_sim_time")
+    OPTIONS = (*COMMON_OPTIONS, "view", "harness", "alone", "use_sim_time")
 
     def __init__(self, options: Options) -> None:
         super().__init__(options)
@@ -63,7 +63,8 @@ class SimulationPlan(Plan):
         sim: Values = {
             "robot": "" if self._world.robot else self.robot_source,
             "driver": self.named_driver,
-            "isolated": True,
+            "isolated": not options.alone,
+            "world.harness": options.harness,
             "view": options.view,
             "publish_clock": options.use_sim_time,
         }
@@ -73,4 +74,6 @@ class SimulationPlan(Plan):
         for name, value in flatten(given.joint_state).items():
             if value != getattr(defaults.joint_state, name):
                 sim[f"joint_state.{name}"] = json.dumps(value)
+        if options.alone:
+            return {"sim": sim}
         return {"bridge": bridge, "watchdog": {"simulated": True}, "sim": sim}

@@ -12,7 +12,8 @@ from rosgraph_msgs.msg import Clock
 from std_msgs.msg import Bool
 
 from legbridge import topics
-from legbridge.drivers.wire.standard import OdometryEncoder
+from legbridge.control.chords import read_chord
+from legbridge.drivers.wire.standard import OdometryEncoder, decode_string
 from legbridge.errors import InputError
 from legbridge.policy.bundle import robot_of
 from legbridge.ros.configured import ConfiguredNode
@@ -28,6 +29,7 @@ from legbridge.topics import Message, Topic
 
 _TRUTH_RATE = 50.0  # Hz
 _LONGEST_LAG = 0.02  # s; beyond it the simulation runs slow, and never catches up
+_PRESS_TIME = 0.15  # s
 _OWN_COMMANDS = 200
 _LISTENING_TIME = 0.6  # s, which covers discovery
 
@@ -67,6 +69,9 @@ class SimNode(ConfiguredNode[SimParameters]):
         self._fallen: bool | None = None
         self.every(1 / _TRUTH_RATE, self._publish_truth)
         self.serve("~/reset", self._reset)
+        self._chords: deque[frozenset[str]] = deque(maxlen=topics.PRESS.depth)
+        self.subscribe(topics.PRESS, self._on_press)
+        self.every(_PRESS_TIME, self._press)
         self._page = None
         if settings.view:
             from legbridge.sim.view_operator import Page
@@ -121,6 +126,18 @@ class SimNode(ConfiguredNode[SimParameters]):
             self._own_commands.remove((topic, data))
         else:
             self._simulated.on_message(topic, data)
+
+    def _on_press(self, data: bytes) -> None:
+        try:
+            self._chords.append(read_chord(decode_string(data)))
+        except InputError as error:
+            self.log.warning(f"{topics.PRESS.name}: {error}")
+
+    def _press(self) -> None:
+        """Each chord is held for one period, and then all is let go for one."""
+        firmware = self._simulated.firmware
+        is_due = self._chords and not firmware.buttons
+        firmware.buttons = self._chords.popleft() if is_due else frozenset()
 
     def _reset(self) -> Outcome:
         self._simulated.reset()

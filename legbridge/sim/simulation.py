@@ -11,11 +11,11 @@ from typing import Any, Callable, Mapping, Sequence
 
 import numpy as np
 
+from legbridge.control.chords import read_chord
 from legbridge.control.height_scan import Place
 from legbridge.control.limits import STILL, Velocity
 from legbridge.control.loading import SIMULATED_FALLBACK, load_models
 from legbridge.control.modes import Action, Mode, Reply
-from legbridge.control.operator import CHORDS
 from legbridge.control.parameters import BridgeParameters, JointStateParameters
 from legbridge.control.situation import StateEstimator
 from legbridge.control.slots import Slot
@@ -262,10 +262,7 @@ class Simulation:
 
     def press(self, *buttons: str) -> None:
         """Hold buttons of the remote or the gamepad for a moment, such as L2 and B."""
-        known = {button for chord in CHORDS.values() for button in chord}
-        for button in set(buttons) - known:
-            raise unknown_name("button", button, known)
-        self.simulated.firmware.buttons = frozenset(buttons)
+        self.simulated.firmware.buttons = read_chord("+".join(buttons))
         try:
             self.run(_PRESS_TIME)
         finally:

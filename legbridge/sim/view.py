@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import contextlib
+import html
 import io
 from collections import deque
 from http import HTTPStatus
-from typing import Any, Callable, Sequence
+from typing import Any, Callable, Iterable, Sequence
 from unittest.mock import patch
 from urllib.parse import urlsplit
 
@@ -15,11 +16,13 @@ import viser
 import websockets.asyncio.server
 
 from legbridge.control.limits import STILL, Velocity
-from legbridge.control.modes import Action
+from legbridge.control.modes import Action, Mode
+from legbridge.parameters import flatten
 from legbridge.robot.shapes import Shape
 from legbridge.sim.drawing import Drawing
 from legbridge.sim.plant import Plant
 from legbridge.sim.simulated_robot import SimulatedRobot
+from legbridge.sim.view_status import BridgeStatus
 
 _HOST = "127.0.0.1"
 _SLIDERS = (
@@ -56,6 +59,8 @@ _TRACES = (
 _HISTORY = 240  # samples
 _PLOT_PERIOD = 0.2  # s
 _ZERO_TIME = 0.3  # s
+_MESSAGES = 5
+_SETTLING_TIME = 0.6  # s in which the guards let go of a robot that is upright again
 _FOLLOWING = 0.15  # share of its way to the robot that the scene goes at each update
 
 
@@ -80,6 +85,13 @@ def _own_pages_only() -> Any:
     return patch.object(websockets.asyncio.server, "serve", serve_checked)
 
 
+def _write(handle: Any, lines: Iterable[str], style: str) -> None:
+    paragraphs = (f"<div>{html.escape(line)}</div>" for line in lines)
+    content = f'<div style="padding:0 0.9em 0.6em;{style}">{"".join(paragraphs)}</div>'
+    if handle.content != content:
+        handle.content = content
+
+
 class View:
     """The page's callbacks run on the server's threads, and only leave notes."""
 
@@ -97,6 +109,9 @@ class View:
         """The sliders' velocity, or None once they rest, so that others can drive."""
         self._chores: deque[Callable[[], None]] = deque()
         self._history: deque[tuple[float, ...]] = deque(maxlen=_HISTORY)
+        self._messages: deque[str] = deque(maxlen=_MESSAGES)
+        self._status = BridgeStatus()
+        self._reset_at = np.inf
         self._plotted_at = -np.inf
         self._driven_at = -np.inf
         self._centre = simulated.plant.position
@@ -108,13 +123,16 @@ class View:
         self._build_panel()
 
     def update(
-        self, estimated_velocity: Sequence[float] | np.ndarray | None, mode: str
+        self,
+        estimated_velocity: Sequence[float] | np.ndarray | None,
+        status: BridgeStatus,
     ) -> None:
         """Call about 30 times a second, from the thread that steps the robot."""
         while self._chores:
             self._chores.popleft()()
         plant = self._simulated.plant
         time = self._simulated.time
+        self._follow(status, time)
         vx, vy, wz = (float(slider.value) for slider in self._sliders)
         if (vx, vy, wz) != STILL:
             self._driven_at = time
@@ -130,10 +148,28 @@ class View:
         self._move_robot(plant)
         if time - self._plotted_at >= _PLOT_PERIOD:
             self._plotted_at = time
-            self._mode.value = mode
+            self._mode.value = status.mode
+            _write(
+                self._explanation, [status.explanation(plant.fallen)], "font-weight:600"
+            )
+            _write(self._log, self._messages, "font-size:0.8em")
             self._true.value = f"{true[0]:+.2f}  {true[1]:+.2f}"
             self._estimated.value = f"{estimated[0]:+.2f}  {estimated[1]:+.2f}"
             self._plot.data = tuple(np.array(self._history).T)
+
+    def _follow(self, status: BridgeStatus, time: float) -> None:
+        """No walk goes on by itself, and a robot that is put back is not latched."""
+        if self._status.mode == Mode.WALKING.value != status.mode:
+            self._zero_sliders()
+        self._status = status
+        if time >= self._reset_at:
+            self._reset_at = np.inf
+            if status.mode == Mode.DAMPING.value:
+                self.actions.append(Action.RESET)
+
+    def show_message(self, text: str) -> None:
+        """A line of the bridge's log, such as a refusal or a limit that has acted."""
+        self._messages.appendleft(text.partition("\n")[0])
 
     def show_policies(self, names: Sequence[str]) -> None:
         if self._slot_buttons:
@@ -166,8 +202,9 @@ class View:
         scene = self._server.scene
         robot = self._simulated.robot
         camera = self._server.initial_camera
-        camera.position = robot.scale.length * np.array([0.55, -0.5, 0.17])
-        camera.look_at = robot.scale.length * np.array([0.05, 0.05, -0.09])
+        # From behind and to the right, so that the ground ahead is in view.
+        camera.position = robot.scale.length * np.array([-0.65, -0.75, 0.35])
+        camera.look_at = robot.scale.length * np.array([0.25, 0.0, -0.05])
         self._world = scene.add_frame("/world", show_axes=False)
         self._floor = scene.add_frame("/world/floor", show_axes=False)
         scene.add_grid(
@@ -194,6 +231,11 @@ class View:
             self._add(f"/world/floor/shape_{index}", shape)
             for index, shape in enumerate(drawing.scenery)
         ]
+        values = flatten(self._simulated.parameters)
+        names = (
+            name for name, own in _TERRAINS.items() if own.items() <= values.items()
+        )
+        self._terrain.value = next(names, "As in your parameters")
 
     def _add(self, name: str, shape: Shape) -> Any:
         scene = self._server.scene
@@ -216,6 +258,7 @@ class View:
         )
         gui.main_panel.dock_right()
         self._mode = gui.add_text("Mode", "", disabled=True)
+        self._explanation = gui.add_html("")
         actions = gui.add_button_group("Action", tuple(_BUTTONS))
         actions.on_click(lambda _: self.actions.append(_BUTTONS[actions.value]))
         gui.add_button("Emergency stop", color="red").on_click(self._stop)
@@ -226,10 +269,12 @@ class View:
         gui.add_button("Zero the sliders", color="gray").on_click(self._zero_sliders)
         self._kick = gui.add_slider("Push left, m/s", -4.0, 4.0, 0.25, 1.0)
         gui.add_button("Push").on_click(lambda _: self._chores.append(self._push))
-        ground = gui.add_button_group("Ground", tuple(_TERRAINS))
+        self._terrain = gui.add_text("Ground", "", disabled=True)
+        ground = gui.add_button_group("Change to", tuple(_TERRAINS))
         ground.on_click(lambda _: self.terrains.append(_TERRAINS[ground.value]))
         back = gui.add_button("Put the robot back", color="gray")
-        back.on_click(lambda _: self._chores.append(self._simulated.reset))
+        back.on_click(lambda _: self._chores.append(self._put_back))
+        self._log = gui.add_html("")
         self._true = gui.add_text("True vx, vy", "", disabled=True)
         self._estimated = gui.add_text("Estimated", "", disabled=True)
         empty = tuple(np.zeros((len(_TRACES), 1)))
@@ -239,6 +284,11 @@ class View:
 
     def _push(self) -> None:
         self._simulated.plant.push((0.0, float(self._kick.value), 0.0))
+
+    def _put_back(self) -> None:
+        self._simulated.reset()
+        self._zero_sliders()
+        self._reset_at = self._simulated.time + _SETTLING_TIME
 
     def _stop(self, _: Any) -> None:
         self.actions.append(Action.STOP)

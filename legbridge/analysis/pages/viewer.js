@@ -49,9 +49,13 @@ class Viewer {
     if (!isPlaying) return;
     const { clock } = this;
     const isAtEnd = clock.time > clock.view[1] - 0.3;
-    const origin = (isAtEnd ? clock.view[0] : clock.time) - performance.now() / 1000;
+    if (isAtEnd) clock.moveTo(clock.view[0]);
+    // Each frame goes on from the cursor, which a click may have moved.
+    let before = performance.now();
     const advance = () => {
-      clock.moveTo(Math.min(origin + performance.now() / 1000, clock.view[1]));
+      const now = performance.now();
+      clock.moveTo(Math.min(clock.time + (now - before) / 1000, clock.view[1]));
+      before = now;
       if (clock.time < clock.view[1]) this.request = requestAnimationFrame(advance);
       else this.setPlaying(false);
     };

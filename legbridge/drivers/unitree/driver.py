@@ -8,8 +8,8 @@ from typing import Sequence
 
 import numpy as np
 
+from legbridge.control.chords import STOP_CHORD
 from legbridge.control.driver import Driver, Exchange, OwnMessages
-from legbridge.control.operator import STOP_CHORD
 from legbridge.control.parameters import BridgeParameters
 from legbridge.drivers.timing import LagMeter, Liveness, RobotClock
 from legbridge.drivers.unitree import inspection, topics

@@ -19,11 +19,12 @@ from legbridge.drivers.wire.definitions import ros_name
 from legbridge.errors import MalformedMessage
 from legbridge.events import Finding, Level
 from legbridge.robot import GRAVITY, Robot
-from legbridge.ros.doctor.machine import neighbours
+from legbridge.ros.controllers import ControllerInquiry
+from legbridge.ros.doctor.machine import command_readers, neighbours
 from legbridge.ros.node import Node
 from legbridge.rotations import gravity_direction
 from legbridge.state import Health, Reading
-from legbridge.topics import Topic
+from legbridge.topics import HEARTBEAT, Topic
 
 _DISCOVERY_TIME = 4.0  # s
 _LISTENING_TIME = 1.5  # s
@@ -109,7 +110,7 @@ class Examination(Node):
         yield from self._driver.inspect([one.data for one in first], self._exchange)
         yield from self._health(states)
         if not self._driver.request_topics:
-            yield from self._controllers()
+            yield self._controllers()
         loggers = self.get_publishers_info_by_topic("/rosout")
         yield neighbours(publisher.node_name for publisher in loggers)
 
@@ -173,17 +174,22 @@ class Examination(Node):
         remedy = "a Go2 sends 500: use a cable, not Wi-Fi, and end other work here"
         return Finding("data", level, text, remedy)
 
-    def _controllers(self) -> Iterator[Finding]:
-        names = [
-            self.full_name(self._on_wire(topic).name)
-            for topic in self._driver.command_topics
-        ]
-        unread = [name for name in names if not self.count_subscribers(name)]
-        if unread:
-            remedy = "start a forward command controller for it; see docs/your-robot.md"
-            yield Finding("commands", Level.ERROR, f"nothing reads {unread[0]}", remedy)
-        else:
-            yield Finding("commands", Level.OK, "each command topic has a reader")
+    def _controllers(self) -> Finding:
+        inquiry = ControllerInquiry(self, {})
+        try:
+            self._wait(_REPLY_TIME, lambda: False)  # its node discovers the others
+            ours = inquiry.own_nodes(self.full_name(HEARTBEAT.name))
+            names = [
+                self.full_name(self._on_wire(one).name)
+                for one in self._driver.command_topics
+            ]
+            readers = {
+                name: {node for _, node in inquiry.readers(name) - ours}
+                for name in names
+            }
+            return command_readers(readers, inquiry.states())
+        finally:
+            inquiry.close()
 
     def _health(self, states: list[_Heard]) -> Iterator[Finding]:
         """As the bridge's own guards see it."""

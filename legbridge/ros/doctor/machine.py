@@ -7,7 +7,7 @@ import os
 import socket
 import statistics
 import time
-from typing import Iterable
+from typing import Collection, Iterable, Mapping
 
 import numpy as np
 
@@ -130,6 +130,33 @@ def neighbours(node_names: Iterable[str]) -> Finding:
         "use one ROS distribution in this domain; run 'ros2 daemon stop' on the other"
     )
     return Finding("nodes", Level.WARN, text, remedy)
+
+
+def command_readers(
+    readers: Mapping[str, Collection[str]], states: Mapping[str, str] | None
+) -> Finding:
+    """`readers` names each command topic's nodes, apart from our own.
+
+    `states` has ros2_control's controllers. It is empty without a controller manager,
+    and None if that cannot be asked.
+    """
+    for topic, nodes in readers.items():
+        if not nodes:
+            remedy = "start a forward command controller for it; see docs/your-robot.md"
+            return Finding("commands", Level.ERROR, f"nothing reads {topic}", remedy)
+        # A controller subscribes when it is configured, and obeys only once active.
+        known = {node: states[node] for node in nodes if states and node in states}
+        if known and "active" not in known.values():
+            node, state = known.popitem()
+            remedy = f"run ros2 control set_controller_state {node} active"
+            return Finding(
+                "commands", Level.ERROR, f"{node} reads {topic}, but is {state}", remedy
+            )
+    if states is None:
+        text = "the controller manager does not tell whether the readers are active"
+        remedy = "install controller_manager_msgs, or see ros2 control list_controllers"
+        return Finding("commands", Level.WARN, text, remedy)
+    return Finding("commands", Level.OK, "each command topic has a reader")
 
 
 def domain() -> Finding:

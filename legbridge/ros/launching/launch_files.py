@@ -8,8 +8,10 @@ import os
 import signal
 import sys
 import tempfile
-from typing import Any, Callable, Mapping
+from functools import wraps
+from typing import Any, Callable, Mapping, TypeVar
 
+from ament_index_python.packages import PackageNotFoundError, get_package_prefix
 from launch.actions import (
     DeclareLaunchArgument,
     EmitEvent,
@@ -26,14 +28,42 @@ from launch.events.process import SignalProcess
 from launch.launch_description import LaunchDescription
 from launch_ros.actions import Node
 
-from legbridge.errors import InputError, unknown_name
+from legbridge.errors import InputError, LegbridgeError, explained, unknown_name
 from legbridge.robot.urdf import robot_description
 from legbridge.ros.launching import plan as launching
 from legbridge.ros.launching.plan import HELP, Options, Plan
 from legbridge.ros.network import joining_instructions
 from legbridge.ros.signals import LAUNCHER_VARIABLE
 
+T = TypeVar("T")
 _BOOLEANS = {"true": True, "1": True, "false": False, "0": False}
+
+
+def refusing(
+    build: Callable[..., T], wrap: Callable[[list[Any]], T]
+) -> Callable[..., T]:
+    """`build`, but bad input or a missing extra ends the launch with one message.
+
+    Launch would show a traceback, and has no way to set its exit status.
+    """
+
+    @wraps(build)
+    def guarded(*arguments: Any) -> T:
+        try:
+            return build(*arguments)
+        except (LegbridgeError, ModuleNotFoundError) as error:
+            print(f"legbridge: {explained(error)}", file=sys.stderr, flush=True)
+            atexit.register(os._exit, launching.BAD_INPUT)
+            return wrap([Shutdown(reason="legbridge has refused its input")])
+
+    return guarded
+
+
+def launch_file(
+    generate: Callable[[], LaunchDescription],
+) -> Callable[[], LaunchDescription]:
+    """For a ``generate_launch_description`` that imports an extra."""
+    return refusing(generate, LaunchDescription)
 
 
 def launch_description(
@@ -61,7 +91,9 @@ def launch_description(
         )
         for name, (default, meaning) in arguments.items()
     ]
-    return LaunchDescription([*declarations, OpaqueFunction(function=build)])
+    return LaunchDescription(
+        [*declarations, OpaqueFunction(function=refusing(build, list))]
+    )
 
 
 def _refuse_unknown_arguments(words: list[str], known: Mapping[str, Any]) -> None:
@@ -179,6 +211,13 @@ def _pass_on_ctrl_c(action: Node) -> RegisterEventHandler:
 
 
 def _rviz_actions(plan: Plan) -> list[Any]:
+    for package in ("robot_state_publisher", "rviz2"):
+        try:
+            get_package_prefix(package)
+        except PackageNotFoundError:
+            raise InputError(
+                f"rviz:=true needs the package {package}; install it, or leave rviz out"
+            ) from None
     options = plan.options
     frames = plan.bridge.frames
     namespace = options.namespace.strip("/")

@@ -53,6 +53,9 @@ HELP = {
     "shadow": "run estimator, policy and guards, but send nothing to the robot",
     "passive": "only estimate, publish and record, while another controller drives",
     "view": "show the robot in a browser",
+    "harness": "hang the simulated robot's trunk at this height, m",
+    "alone": "start only the robot, on the hardware's own topics, to rehearse "
+    "`legbridge robot`",
     "use_sim_time": "publish /clock, and stamp messages with it",
 }
 
@@ -72,6 +75,8 @@ class Options:
     use_sim_time: bool = False
     robot: str = ""
     driver: str = ""
+    harness: str = ""
+    alone: bool = False
 
     def __post_init__(self) -> None:
         if not re.fullmatch(
@@ -86,7 +91,7 @@ class Options:
 class Plan:
     """The nodes for a real robot."""
 
-    OPTIONS = (*COMMON_OPTIONS, "shadow", "passive")
+    OPTIONS: tuple[str, ...] = (*COMMON_OPTIONS, "shadow", "passive")
 
     def __init__(self, options: Options) -> None:
         self.options = options

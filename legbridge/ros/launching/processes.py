@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import os
 import signal
 import subprocess
@@ -66,23 +67,24 @@ class Processes:
     """Runs the nodes of a plan."""
 
     def __init__(self, plan: launching.Plan, stop: StopSignal) -> None:
-        nodes = plan.nodes()
+        self._nodes = nodes = plan.nodes()
         self._exit_times = {name: plan.exit_time(name) for name in nodes}
         erase = "\r\033[K" if sys.stderr.isatty() else ""  # a status line may be there
         logging = {
             "RCUTILS_CONSOLE_OUTPUT_FORMAT": erase + "[{severity}] [{name}] {message}"
         }
-        variables = {**logging, **os.environ, **plan.environment}
-        self._running = {
-            name: start_node(name, arguments, variables)
-            for name, arguments in nodes.items()
-        }
-        self._end = float("inf")
+        self._variables = {**logging, **os.environ, **plan.environment}
+        self._running = {name: self._start(name) for name in nodes}
+        self._end = math.inf
+        self._watchdog_due = math.inf
         self.status = 0
         """2 if a node refused its input, 1 if one ended unasked in any other way."""
         self._stop = stop
         # At once, since our caller may be stuck writing to a full pipe.
         stop.on_receipt = self._ask_to_stop
+
+    def _start(self, name: str) -> subprocess.Popen:
+        return start_node(name, self._nodes[name], self._variables)
 
     def _ask_to_stop(self) -> None:
         """The watchdog stays while it is needed, and the simulator outlives both."""
@@ -105,8 +107,14 @@ class Processes:
             self.status = max(self.status, 1)
             cause = f"signal {-code}" if code < 0 else f"status {code}"
             print(f"legbridge: the {name} has ended ({cause})", file=sys.stderr)
-            if name != "watchdog":  # what its loss means is for the bridge to decide
-                self._end = min(self._end, time.monotonic() + launching.SHUTDOWN_DELAY)
+            later = time.monotonic() + launching.SHUTDOWN_DELAY
+            if name == "watchdog":  # what its loss means is for the bridge to decide
+                self._watchdog_due = later
+            else:
+                self._end = min(self._end, later)
+        if time.monotonic() >= self._watchdog_due and self._end == math.inf:
+            self._watchdog_due = math.inf
+            self._running["watchdog"] = self._start("watchdog")
         return time.monotonic() >= self._end
 
     def __enter__(self) -> Processes:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -16,6 +17,7 @@ from legbridge.train.task.sampler import Sampler
 _CLEARANCE = 0.012  # m between a Go2's feet and the floor
 _DROP_HEIGHT = 1.4  # standing heights
 _SETTLING_TIME = 1.0  # s
+_SWEPT_SHARE = 0.45
 
 
 class StandingStarts:
@@ -52,10 +54,23 @@ class FallenStarts:
         spread = draw.uniform((0.2, 0.8), 1)
         # Most land on the back, from where there is most to learn.
         roll = math.pi * (1 + draw.within(1.0) * draw.uniform((0.5, 1.0)))
+        pose = usual + spread * draw.normal(1.0, 12)
+        # A kick sweeps the feet aside. The robot then lies on its lower legs.
+        is_swept = draw.chance(_SWEPT_SHARE)
+        side = draw.within(1.0).sign()
+        leftward = robot.kinematics.legs(robot.standing_pose).jacobians[:, 1, 0]
+        swept = draw.constant(robot.standing_pose) + draw.within(0.25, 12)
+        swing = side[:, None] * draw.uniform((0.0, 0.9), 2).repeat(1, 2)
+        swept[:, ::3] += swing * draw.constant(np.sign(leftward))
+        pose = torch.where(is_swept[:, None], swept, pose)
+        roll = torch.where(is_swept, side * draw.uniform((0.3, 0.8)), roll)
+
         qpos = physics.data("qpos")
-        qpos[:, 2] = _DROP_HEIGHT * robot.standing_height
-        qpos[:, 3:7] = quaternion_from_angles(roll, draw.within(0.4), draw.zeros())
-        qpos[:, 7:] = (usual + spread * draw.normal(1.0, 12)).clamp(low, high)
+        qpos[:, 2] = torch.where(is_swept, 1.0, _DROP_HEIGHT) * robot.standing_height
+        qpos[:, 3:7] = quaternion_from_angles(
+            roll, draw.within(0.4) * ~is_swept, draw.zeros()
+        )
+        qpos[:, 7:] = pose.clamp(low, high)
         for _ in range(round(_SETTLING_TIME / period)):
             motors.go_limp(qpos[:, 7:])
             physics.step()
