@@ -419,3 +419,17 @@ def test_a_true_map_with_scattered_holes_ends_no_walk_on_stairs(seeing, riser):
     sim = walking(seeing, {"world.stair_height": riser, "map.holes": 0.1}, seconds=8.5)
     assert not sim.logged("input_failed")
     assert sim.true_position[0] > 2.5
+
+
+@pytest.mark.parametrize("kick", [4.0, -3.5])
+def test_a_robot_that_lies_on_its_legs_is_not_rolled_over_by_a_rise(kick):
+    sim = Simulation()
+    sim.stand()
+    sim.push((0, kick, 0))
+    sim.run(3.0)
+    assert 0.4 < sim.plant.tilt < 0.8
+    sim.reset()
+    with pytest.raises(LegbridgeError, match="lies beside its feet"):
+        sim.stand()
+    sim.run(2.0)
+    assert sim.plant.tilt < 0.8

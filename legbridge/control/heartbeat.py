@@ -6,7 +6,7 @@ just before a ``holding`` says that the robot is in a fixed pose, which can wait
 losing it errs on the safe side. Other text is ignored.
 
 Until it is answered, the bridge also sends ``legbridge/2 SESSION setup JSON``, with its
-robot and its driver.
+robot and its driver. The watchdog answers only a bridge whose robot it can damp.
 """
 
 from __future__ import annotations

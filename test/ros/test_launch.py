@@ -127,8 +127,9 @@ def test_a_misspelt_parameter_ends_the_launch(tmp_path):
 
 
 def test_a_misspelt_argument_starts_nothing():
-    output = launch("robot.launch.py", "shadw:=true").communicate(timeout=60)[0]
-    assert (
-        "the nearest valid name is 'shadow'" in output
-        and "process started" not in output
-    )
+    process = launch("robot.launch.py", "shadw:=true")
+    output = process.communicate(timeout=60)[0]
+    assert "the nearest valid name is 'shadow'" in output
+    assert "process started" not in output
+    assert "Traceback" not in output
+    assert process.returncode == 2
