@@ -27,7 +27,7 @@ from legbridge import Estimator, Policy
 from legbridge.errors import InputError
 from legbridge.importers.policies import habits, remedies
 from legbridge.importers.policies.bundle import import_policy
-from legbridge.importers.policies.diagnosis import diagnose
+from legbridge.importers.policies.diagnosis import diagnose, essence
 from legbridge.importers.policies.draft import Overrides
 from legbridge.importers.policies.joints import ORDERS
 from legbridge.importers.policies.readings import differences
@@ -160,7 +160,7 @@ def run_case(right, wrong, mistake, folder):
     if fix:
         result["outcome"] = "wrong"
         is_alike = fix.remedy.mistakes == (mistake,)
-        if not differences(fix.contract, right.contract):
+        if not differences(essence(fix.contract), essence(right.contract)):
             result["outcome"] = "restored"
         elif is_alike and mistake in remedies.MATTERS_OF_DEGREE:
             mended = rig.walk(policy.with_contract(fix.contract))

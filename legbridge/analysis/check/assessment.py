@@ -220,17 +220,22 @@ def _origins(measures: Mapping[str, Measured], robot: Robot) -> dict[str, Origin
 
 def _margin(axis: Axis, required: float, rungs: Sequence[Rung]) -> Margin:
     failed = next((rung for rung in rungs if rung.failure), None)
+    rarity = (
+        f", in {failed.harms} of {jobs.TRIES} tries"
+        if failed and failed.is_rare
+        else ""
+    )
     severity = axis.severity
     within = [rung for rung in rungs if severity(rung.level) <= severity(required)]
     return Margin(
         survived=jobs.hardest_survived(axis, rungs),
         failed=failed.level if failed else None,
-        failure=str(failed.failure) if failed else "",
+        failure=f"{failed.failure}{rarity}" if failed else "",
         required=required,
         real=axis.real,
         real_ground=axis.ground,
         reserve=axis.reserve,
-        is_harmful=any(_does_harm(rung.failure) for rung in within),
+        is_harmful=any(rung.harms and not rung.is_rare for rung in within),
     )
 
 

@@ -78,6 +78,8 @@ PROBE = (
 )
 """This compares one contract with another."""
 
+TRIES = 8
+
 BY_AXIS = {
     "push": (
         Segment(0.8, (0.5, 0.0, 0.0)),
@@ -107,10 +109,18 @@ class Outcome:
 
 @dataclass(frozen=True)
 class Rung:
-    """One level of an axis. Its runs end with the first that does harm."""
+    """One level of an axis. Its runs usually end with the first that does harm."""
 
     level: float
     outcomes: list[Outcome]
+    is_rare: bool = False
+    """Whether it was run `TRIES` times, and did harm in a quarter of them at most."""
+
+    @property
+    def harms(self) -> int:
+        return sum(
+            bool(one.failure and one.failure.is_harmful) for one in self.outcomes
+        )
 
     @property
     def failure(self) -> Failure | None:
@@ -226,6 +236,9 @@ def search(
         if not survived < index < failed:
             continue
         rungs.append(_climb(subject, axis, ladder[index], run_seeds))
+        is_assumed = axis.ground.startswith("assumed") and ladder[index] == axis.real
+        if is_assumed and rungs[-1].harms and len(run_seeds) == 1:
+            rungs[-1] = _repeated(subject, axis, rungs[-1])
         if rungs[-1].failure:
             failed = index
         else:
@@ -249,6 +262,16 @@ def _climb(
             if failure and failure.is_harmful:
                 return Rung(level, outcomes)
     return Rung(level, outcomes)
+
+
+def _repeated(subject: Subject, axis: Axis, rung: Rung) -> Rung:
+    """Falls are chaotic, and one at a level that nobody has measured proves little."""
+    outcomes = list(rung.outcomes)
+    for seed in seeds(outcomes[0].episode.seed, TRIES - 1, "again"):
+        outcomes += _climb(subject, axis, rung.level, [seed]).outcomes
+        if Rung(rung.level, outcomes).harms > TRIES / 4:
+            return Rung(rung.level, outcomes)
+    return Rung(rung.level, outcomes, is_rare=True)
 
 
 def _episode(subject: Subject, axis: Axis, level: float, seed: int) -> Episode:

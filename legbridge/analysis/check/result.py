@@ -35,7 +35,7 @@ class Margin:
     reserve: float | None = None
     """A level beyond the real one. Failing it is a caution."""
     is_harmful: bool = True
-    """False if the robot stayed on its feet at every level up to the required one."""
+    """False if the robot stayed up to the required level, or seldom fell there."""
 
     @property
     def is_assumed(self) -> bool:

@@ -199,7 +199,7 @@ class _Search:
         """Try the mistakes of these kinds, the likeliest first, until one walks."""
         if not kinds:
             return Diagnosis()
-        self._seen = [_essence(self._imported.contract)]
+        self._seen = [essence(self._imported.contract)]
         current = self._trials.walk(self._policy)
         every = remedies.remedies(self._imported, self._evidence)
         every = [remedy for remedy in every if remedy.mistakes[0] in kinds]
@@ -272,14 +272,13 @@ class _Search:
             contract = imported.contract_with(remedy.applied_to(imported.overrides))
         except InputError:
             return None
-        essence = _essence(contract)
-        if essence in self._seen:
+        if essence(contract) in self._seen:
             return None
-        self._seen.append(essence)
+        self._seen.append(essence(contract))
         return contract
 
 
-def _essence(contract: Contract) -> Contract:
+def essence(contract: Contract) -> Contract:
     """Terms that feed different inputs may be listed in any order."""
     inputs = list(contract.inputs)
     terms = sorted(contract.observation, key=lambda term: inputs.index(term.input))

@@ -137,6 +137,15 @@ def test_the_search_brackets_the_margin_and_tries_the_required_level(required, i
     assert jobs.hardest_survived(axis, rungs) == 0.9
 
 
+@pytest.mark.long
+def test_a_fall_at_an_assumed_level_is_repeated_and_counts_if_it_comes_again():
+    violent = dataclasses.replace(AXES["push"], ladder=(8.0,), real=8.0)
+    (rung,) = jobs.search(subject(), violent, 8.0, [0])
+    assert (rung.harms, rung.is_rare) == (3, False)
+    measured = dataclasses.replace(violent, ground="measured")
+    assert len(jobs.search(subject(), measured, 8.0, [0])[0].outcomes) == 1
+
+
 def test_a_guard_that_stops_the_robot_on_its_feet_does_no_harm():
     runner = Runner(subject())
     stopped = runner.run(jobs.under({"loss": 0.8}, 1, **{"faults.start": 2.0})).failure
