@@ -265,21 +265,27 @@ def _climb(
 
 
 def _repeated(subject: Subject, axis: Axis, rung: Rung) -> Rung:
-    """Falls are chaotic, and one at a level that nobody has measured proves little."""
+    """Falls are chaotic, and one at a level that nobody has measured proves little.
+
+    Real robots' joints differ too, so every other try has the light ones.
+    """
     outcomes = list(rung.outcomes)
-    for seed in seeds(outcomes[0].episode.seed, TRIES - 1, "again"):
-        outcomes += _climb(subject, axis, rung.level, [seed]).outcomes
+    for index, seed in enumerate(seeds(outcomes[0].episode.seed, TRIES - 1, "again")):
+        episode = _episode(subject, axis, rung.level, seed, is_light=index % 2 == 0)
+        outcomes.append(run(subject, episode))
         if Rung(rung.level, outcomes).harms > TRIES / 4:
             return Rung(rung.level, outcomes)
     return Rung(rung.level, outcomes, is_rare=True)
 
 
-def _episode(subject: Subject, axis: Axis, level: float, seed: int) -> Episode:
+def _episode(
+    subject: Subject, axis: Axis, level: float, seed: int, is_light: bool = False
+) -> Episode:
     robot = runner_for(subject).robot
     if axis.name == "stairs":
         return on_stairs(level, seed, robot)
     knows_joints = subject.sim.model or subject.sim.joints.changes_to(robot)
-    if axis.name != "delay" or knows_joints:
+    if knows_joints or not (is_light or axis.name == "delay"):
         return under({axis.name: level}, seed)
     light_joints = {
         "joints.armature": tuple(_LIGHT_ARMATURE * robot.armature),
