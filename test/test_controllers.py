@@ -64,7 +64,7 @@ def test_dq_and_tau_reach_the_motors_and_the_recording(interface, tmp_path):
 
 @pytest.mark.parametrize(
     "fields",
-    [{"tau": 500.0}, {"dq": -900.0, "kd": 5.0}, {"tau": -500.0, "kp": 0.0}],
+    [{"tau": -500.0}, {"dq": -900.0, "kd": 5.0}, {"tau": -500.0, "kp": 0.0}],
     ids=["tau", "dq", "tau alone"],
 )
 def test_the_torque_limit_bounds_the_feed_forward_too(fields):

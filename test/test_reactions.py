@@ -141,6 +141,20 @@ def test_a_stride_is_caught_without_waiting_for_sparse_states(moment):
     assert sim.tilt < 0.2
 
 
+@pytest.mark.parametrize("fault", [{"state_rate": 25}, {"delay": 0.09}], ids=str)
+@pytest.mark.parametrize(("policy", "speed"), [("trot", 1.0), ("stairs", 1.2)])
+def test_a_fast_robot_on_a_bad_link_is_slowed_before_its_pose_is_fixed(
+    policy, speed, fault
+):
+    sim = Watched(policy)
+    sim.walk((speed, 0, 0))
+    sim.run(1.2)
+    sim.set_faults(**fault)
+    sim.run(2.0)
+    assert sim.mode == "standing"
+    assert sim.tilt < 0.5
+
+
 def test_a_switch_is_cancelled_if_the_stairs_begin_while_it_is_prepared():
     sim = walking(["stairs", "trot"], GROUNDS["down"], seconds=1.8)
     sim.switch("trot")

@@ -29,7 +29,7 @@ class Reaction(IntEnum):
     FALL_BACK = 4
     """The fallback policy takes over, and brings the robot to rest."""
     HOLD = 5
-    """Leave the policy at once, since it cannot be relied on."""
+    """Leave the policy as soon as may be, since it cannot be relied on."""
     LIE_DOWN = 6
     """Lie down, and then latch damping."""
     DAMP = 7
@@ -43,6 +43,8 @@ class Alarm(NamedTuple):
     """For how long it outlasts the last check that returned it, s."""
     allows_creeping: bool = False
     """Whether the policy can still take the robot to level ground, at a slow walk."""
+    allows_braking: bool = False
+    """Whether the policy can still slow the robot, before a fixed pose takes over."""
     awaiting_peer: bool = False
     """It is about a peer that discovery may still find, so it is not logged yet."""
     blames_policy: bool = False

@@ -34,6 +34,7 @@ _LONGEST_STOPPING_TIME = 2.0
 # which shows whether the robot is just stepping onto stairs.
 _SHORTEST_WARM_UP = 0.5
 _LONGEST_WARM_UP = 1.0
+_TRIPPING_SPEED = 0.5  # m/s on a Go2; one that is much faster trips over a fixed pose
 _SWITCH_TILT = 0.4  # rad; a robot that leans further is catching itself
 _COMMAND_LIMIT = note(
     "command_limit", "the command is held to the trained range and limits.velocity"
@@ -144,6 +145,12 @@ class Gait:
         is_slow = self._slow_for >= _REST_TIME
         needed = _STOPPING_TIME if is_slow else _LONGEST_STOPPING_TIME
         return self._still_for >= needed and self._switch is None
+
+    @property
+    def is_fast(self) -> bool:
+        """By the command, which falls to zero whatever becomes of the estimate."""
+        speed = math.hypot(self.command[0], self.command[1])
+        return speed > _TRIPPING_SPEED * self.policy.robot.scale.speed
 
     def switch_to(self, policy: AnyPolicy) -> None:
         self._switch = _Switch(start_running(policy, self._inputs))

@@ -300,13 +300,24 @@ class ModeMachine:
 
     def _end_walk_for_guard(self, seen: Situation) -> None:
         activity = self.activity
-        distrust = seen.alarms.asking_for(Reaction.HOLD)
-        if distrust and activity.mode in ON_POLICY:
+        distrust = self._distrust(seen)
+        if distrust:
             self._leave_policy(seen, distrust)
         elif isinstance(activity, Walking):
             alarms = seen.alarms.at_least(Reaction.STAND)
             if not all(activity.is_creeping and one.allows_creeping for one in alarms):
                 self._stop_walking(seen.now, activity, self.goal)
+
+    def _distrust(self, seen: Situation) -> Alarm | None:
+        """The alarm for which the policy must be left now, if one is running."""
+        gait = self.activity.gait
+        if not gait or self.activity.mode not in ON_POLICY:
+            return None
+        for alarm in seen.alarms.at_least(Reaction.HOLD):
+            must_brake = alarm.allows_braking and gait.is_fast
+            if alarm.reaction is Reaction.HOLD and not must_brake:
+                return alarm
+        return None
 
     def _leave_policy(self, seen: Situation, alarm: Alarm) -> None:
         """At once, since it cannot be relied on to stop the robot."""

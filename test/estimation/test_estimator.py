@@ -66,8 +66,8 @@ def test_std_contacts_and_height_match_the_truth(estimator):
         np.array([getattr(one, name) for one in estimates])
         for name in ("velocity", "std", "contacts", "height")
     )
-    assert np.mean(np.abs(velocity - run.velocity) <= 2 * std) > 0.88
-    assert np.median(std) < 0.03
+    assert np.mean(np.abs(velocity - run.velocity) <= 2 * std) > 0.95
+    assert np.median(std) < 0.04  # m/s, under the sensor noise of a real walk
     assert np.mean((contacts > 0.5) == run.contacts) > 0.88
     assert np.abs(height - run.height).mean() < 0.01
 

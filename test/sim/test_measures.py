@@ -19,6 +19,11 @@ def trace():
     q[60:70, 5] = ROBOT.q_min[5]
     torque = np.zeros((100, 12))
     torque[25:50, 7] = -ROBOT.torque_limit[7] / 2
+    is_loaded = (np.arange(100)[:, None] // 10 + [0, 1, 1, 0]) % 2 == 0
+    feet = np.tile(
+        [[0.2, -0.15, 0], [0.2, 0.15, 0], [0, -0.1, 0], [0, 0.1, 0]], (100, 1, 1)
+    )
+    feet[..., 2] = ~is_loaded * [0.06, 0.05, 0.04, 0.07]
     return Trace(
         robot=ROBOT,
         time=time,
@@ -27,14 +32,15 @@ def trace():
         command=np.repeat([[0.0, 0, 0], [1, 0, 0]], 50, axis=0),
         velocity=velocity,
         estimate=velocity[:, :2] + [0.06, 0.08],
-        position=None,
-        quaternion=None,
+        position=np.zeros((100, 3)),
+        quaternion=np.tile([np.cos(0.05), 0, -np.sin(0.05), 0], (100, 1)),
         q=q,
         target=np.tile([[0.05], [-0.05]], (50, 12)),
         kp=np.full((100, 12), 10.0),
-        feet=None,
-        is_loaded=np.tile([True, False, False, True], (100, 1)),
-        slip=np.tile([0.1, 2, 2, 0.3], (100, 1)),
+        feet=feet,
+        is_loaded=is_loaded,
+        slip=np.where(is_loaded, [0.1, 0.2, 0.2, 0.3], 2),
+        legs_touch=np.arange(100) >= 97,
         step_time=time,
         torque=torque,
         dq=np.full((100, 12), 8.0),
@@ -55,6 +61,10 @@ def test_the_measures_of_a_made_up_trace_are_as_reckoned(trace):
         "chatter": 2,
         "foot_slip": 0.2,
         "power": ROBOT.torque_limit[7],
+        "leg_contact": 0.03,
+        "foot_lift": 0.04,
+        "track_width": 0.2,
+        "trunk_pitch": 0.1,
     }
     values = {name: one.value for name, one in measure(trace).items()}
     assert values == pytest.approx(expected)

@@ -93,7 +93,13 @@ class TimingGuards:
             )
             reaction = Reaction.HOLD if is_severe else Reaction.STAND
             alarms.append(
-                Alarm("state_lag", reaction, problem, allows_creeping=not is_severe)
+                Alarm(
+                    "state_lag",
+                    reaction,
+                    problem,
+                    allows_creeping=not is_severe,
+                    allows_braking=True,
+                )
             )
         return alarms
 
@@ -109,4 +115,12 @@ class TimingGuards:
             f"states come only every {gap * 1e3:.0f} ms; "
             "check the link and the processor's load"
         )
-        return [Alarm("sparse_state", Reaction.HOLD, problem, hold=_SPARSE_HOLD)]
+        return [
+            Alarm(
+                "sparse_state",
+                Reaction.HOLD,
+                problem,
+                _SPARSE_HOLD,
+                allows_braking=True,
+            )
+        ]

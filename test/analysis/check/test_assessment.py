@@ -148,7 +148,8 @@ def test_a_fall_at_an_assumed_level_is_repeated_and_counts_if_it_comes_again():
 
 def test_a_guard_that_stops_the_robot_on_its_feet_does_no_harm():
     runner = Runner(subject())
-    stopped = runner.run(jobs.under({"loss": 0.8}, 1, **{"faults.start": 2.0})).failure
+    sparse = {"faults.start": 2.0, "faults.state_rate": 25.0}
+    stopped = runner.run(jobs.under({}, 1, **sparse)).failure
     assert "stopped by the guard" in stopped.what and not stopped.is_harmful
     assert runner.run(jobs.under({"push": 7.0}, 1)).failure.is_harmful
 
