@@ -64,11 +64,12 @@ def test_dq_and_tau_reach_the_motors_and_the_recording(interface, tmp_path):
 
 @pytest.mark.parametrize(
     "fields",
-    [{"tau": -500.0}, {"dq": -900.0, "kd": 5.0}, {"tau": -500.0, "kp": 0.0}],
+    [{"tau": 500.0}, {"dq": -900.0, "kd": 5.0}, {"tau": -500.0, "kp": 0.0}],
     ids=["tau", "dq", "tau alone"],
 )
 def test_the_torque_limit_bounds_the_feed_forward_too(fields):
-    parameters = {**ALONE, "limits.torque": 0.3}
+    # In a slow blend the joints reach their stops before the torque reaches its limit.
+    parameters = {**ALONE, "limits.torque": 0.3, "motion.blend_time": 0.1}
     sim = Simulation(Fixed(**fields), parameters=parameters, sim=HANGING)
     sim.walk()
     shares = []
