@@ -1,4 +1,4 @@
-"""Many random outings of the safety campaign. docs/safety.md has the properties."""
+"""Many random outings of the safety campaign. See docs/benchmarks.md."""
 
 import time
 from collections import Counter

@@ -1,4 +1,4 @@
-"""Run `legbridge check` from outside: a row of docs/check.md's table, and its cost.
+"""Run `legbridge check` from outside: each bundle's verdict, and the check's cost.
 
 Run: python -m benchmarks.check [BUNDLE...] [--scaling] [--params FILE]
 

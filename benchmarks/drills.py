@@ -1,6 +1,8 @@
 """Accidents to real nodes with the shipped parameters, and a robot on Cyclone DDS.
 
 Each drill gets a new robot and new nodes. It returns its figure, or raises `Failed`.
+A time runs from the first altered state, or from the signal, to the first command with
+kp, dq and tau all zero. Only damping may follow that.
 """
 
 import math

@@ -1,4 +1,8 @@
-"""The control loop while walking, beside three nodes that only echo."""
+"""The control loop while walking, beside three nodes that only echo.
+
+A shared machine's speed drifts, so the bridge and the typed echoes take turns, and each
+figure is the median of the rounds. CPU is the kernel's count for all threads.
+"""
 
 import importlib.util
 import os

@@ -3,7 +3,9 @@
 Run: python -m benchmarks.policy [BUNDLE...] [--only PART...]
 
 Tracking, power and delay are those of `legbridge check`, so the two always agree.
-Speeds and kicks are a Go2's, and are scaled for a robot of another size.
+Its errors are RMS from 1 s after each change of command, and its power includes a run
+at the policy's top speed. Speeds and kicks are a Go2's, and are scaled for a robot of
+another size.
 """
 
 import argparse

@@ -89,7 +89,8 @@ class Declaration:
             return f"-1, or from {low:.2g} to {high:.3g} times the robot's own"
         if self.low == FROM_ROBOT_FILE and self.low in np.ravel(self.default):
             return f"-1, or {validation.range_text(0, self.high)}"
-        return ", ".join(self.choices) or validation.range_text(self.low, self.high)
+        choices = ", ".join(choice or '""' for choice in self.choices)
+        return choices or validation.range_text(self.low, self.high)
 
 
 def parameter(

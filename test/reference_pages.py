@@ -86,19 +86,18 @@ def _on_a_go2(name, declaration):
 
 def parameters_page():
     parts = [f"{_NOTICE}\n{(TEMPLATES / 'parameters.md').read_text()}"]
-    for node, (kind, config) in SETS.items():
+    for node in ("bridge", "watchdog", "sim"):
+        kind, config = SETS[node]
         rows = [
             (
                 f"`{name}`",
-                f"`{json.dumps(one.default)}`",
-                one.unit,
+                f"`{json.dumps(one.default)}` {one.unit}".strip(),
                 one.bounds + _on_a_go2(name, one),
-                "yes" * one.live,
-                one.meaning,
+                one.meaning + " Live." * one.live,
             )
             for name, one in declarations(kind).items()
         ]
-        table = _table(("Name", "Default", "Unit", "Bounds", "Live", "Meaning"), rows)
+        table = _table(("Name", "Default", "Bounds", "Meaning"), rows)
         parts.append(f"## {node}\n\nShipped in [{config}](../{config}).\n\n{table}\n")
     return "\n".join(parts)
 

@@ -42,9 +42,7 @@ _SHAKE_TIME = 0.02  # s
 _SHAKING_TIME = 0.15  # s
 
 # Means over _MEAN_TIME.
-_LEANING = np.array(
-    [0.24, 0.14]
-)  # rad of pitch and roll; many gaits hold the nose high
+_LEANING = np.array([0.24, 0.14])  # rad of pitch and roll; many gaits hold the nose up
 _ROCKING = 1.9  # rad/s
 _MEAN_TIME = 1.0  # s
 # Feedback that keeps cancelling the feed-forward shows a wrong model. Those two limits
