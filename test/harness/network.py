@@ -38,7 +38,10 @@ def private_network(folder):
 def favour(pid):
     """Give a node of ours priority over other work, where that is permitted."""
     with suppress(OSError):
-        if (
-            os.getsid(pid) == pid
-        ):  # Linux shares the processor between sessions, and the node has its own
+        # Linux shares the processor between sessions.
+        if os.getsid(pid) == pid:
             Path(f"/proc/{pid}/autogroup").write_text("-10")
+        # A bridge's helpers leave real time, so tests under chrt would starve them.
+        if os.sched_getscheduler(pid) == os.SCHED_OTHER != os.sched_getscheduler(0):
+            for thread in os.listdir(f"/proc/{pid}/task"):
+                os.sched_setscheduler(int(thread), os.SCHED_RR, os.sched_getparam(0))

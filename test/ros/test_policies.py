@@ -11,9 +11,10 @@ import pytest
 from bundles import with_terms
 from geometry_msgs.msg import Twist, Vector3
 from harness.cable import remote
-from harness.network import private_network
+from harness.network import favour, private_network
 from harness.operator import AT_REST, LATCHED
 from harness.rig import PATIENT, Rig
+from harness.shell import descendants
 from large_maps import publishing_large_maps
 from mcap.reader import make_reader
 from nav_msgs.msg import Odometry
@@ -152,6 +153,8 @@ def test_large_maps_and_all_parameters_at_once_leave_a_walk_alone(rig):
     rig.start("sim", "builtin.start:=held", remap="elevation_map:=unused")
     rig.start("bridge", f"policy:={bundle}")
     operator = rig.start_all().operator
+    for helper in descendants(rig.processes["bridge"].pid):
+        favour(helper)
     with publishing_large_maps(), operator.driving(0.4):
         operator.walk()
         start = time.time_ns()
