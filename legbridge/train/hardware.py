@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import logging
+import math
 import os
 import platform
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Iterator
 
 import torch
@@ -17,6 +18,11 @@ from legbridge.train.parameters import TrainParameters
 from legbridge.train.probe import Probe, probe_gpu
 
 _log = logging.getLogger(__name__)
+# Bytes. Warp and the stairs task take 9,000 for each robot and step of an iteration,
+# measured on a CPU. Kernels and CUDA graphs are assumed to take the rest.
+_MEMORY_PER_STEP = 10_000
+_FIXED_MEMORY = 1e9
+_FEWEST_ROBOTS = 1024
 
 
 @dataclass(frozen=True)
@@ -27,6 +33,8 @@ class Hardware:
     threads: int
     rank: int = 0
     world_size: int = 1
+    free_memory: float = math.inf
+    """Of a GPU, in bytes."""
 
 
 def choose_hardware(
@@ -49,7 +57,8 @@ def choose_hardware(
         if probe.works:
             torch.cuda.set_device(gpu)
             torch.set_float32_matmul_precision("high")  # TF32 products
-            return Hardware(gpu, "warp", probe.finding, threads, rank, world_size)
+            free, _ = torch.cuda.mem_get_info(gpu)
+            return Hardware(gpu, "warp", probe.finding, threads, rank, world_size, free)
         if settings.device == "cuda":
             raise InputError(
                 f"device is cuda, but {probe.finding}; "
@@ -94,6 +103,18 @@ def joined_hardware(settings: TrainParameters) -> Iterator[Hardware]:
         yield hardware
     finally:
         torch.distributed.destroy_process_group()
+
+
+def fitted_to_memory(settings: TrainParameters, hardware: Hardware) -> TrainParameters:
+    """Halve the number of robots until they fit on the GPU of every process."""
+    room = hardware.free_memory - _FIXED_MEMORY
+    most = max(room / (_MEMORY_PER_STEP * settings.ppo.horizon), _FEWEST_ROBOTS)
+    count = settings.num_envs
+    while anyone(count > most, hardware):
+        count //= 2
+    if count < settings.num_envs:
+        _log.warning("The GPU has free memory for only %d robots.", count)
+    return replace(settings, num_envs=count)
 
 
 def anyone(flag: bool, hardware: Hardware) -> bool:

@@ -5,9 +5,10 @@ import torch
 from training import tiny_environment, tiny_settings
 
 from legbridge.errors import InputError
-from legbridge.train.hardware import choose_hardware
+from legbridge.train.hardware import Hardware, choose_hardware, fitted_to_memory
 from legbridge.train.policy.learner import Learner
 from legbridge.train.probe import explain, probe_gpu
+from legbridge.train.settings import load_settings
 
 no_gpu = pytest.mark.skipif(torch.cuda.is_available(), reason="this machine has a GPU")
 
@@ -102,3 +103,9 @@ def test_asking_for_a_missing_gpu_is_refused():
 def test_kernel_errors_become_a_cause_and_a_remedy(output, status, cause):
     probe = explain(output, status)
     assert not probe.works and cause in probe.finding and probe.remedy
+
+
+@pytest.mark.parametrize(("free", "robots"), [(8e9, 16384), (3e9, 8192), (5e8, 1024)])
+def test_the_gpu_preset_takes_as_many_robots_as_the_memory_allows(free, robots):
+    card = Hardware(torch.device("cuda"), "warp", "a card", 1, free_memory=free)
+    assert fitted_to_memory(load_settings("gpu"), card).num_envs == robots

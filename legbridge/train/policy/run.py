@@ -17,7 +17,7 @@ from legbridge.files import write_atomically
 from legbridge.parameters import flatten
 from legbridge.policy.bundle import Policy
 from legbridge.train.checkpoint import load_checkpoint, save_checkpoint
-from legbridge.train.hardware import Hardware, anyone, joined_hardware
+from legbridge.train.hardware import Hardware, anyone, fitted_to_memory, joined_hardware
 from legbridge.train.parameters import TrainParameters
 from legbridge.train.policy.export import describe_teacher, export_bundle, read_weights
 from legbridge.train.policy.learner import Learner
@@ -41,6 +41,7 @@ def train_policy(settings: TrainParameters, folder: RunFolder, resume: bool) -> 
         check_length(settings)
     robot = chosen_robot(settings)
     with joined_hardware(settings) as hardware, caught_signals() as caught:
+        settings = fitted_to_memory(settings, hardware)
         torch.set_num_threads(hardware.threads)
         # A resumed run must not replay the random numbers of its beginning.
         seed = settings.seed + 1_000_003 * hardware.rank
