@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
-import mujoco
 import numpy as np
 
 from legbridge.parameters import parameter
 from legbridge.robot import Robot
 from legbridge.robot.parts import Link
+
+if TYPE_CHECKING:  # the parameters are also read where MuJoCo is not installed
+    import mujoco
 
 # Assumed: a box on a Go2's back, m.
 _PAYLOAD_CENTRE = np.array([0.0, 0.0, 0.09])
