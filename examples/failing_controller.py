@@ -3,7 +3,7 @@
 legbridge sim --policy examples/failing_controller.py:Failing --command 0.3 0 0
 """
 
-from legbridge import Policy, Robot, Simulation
+from legbridge import Policy, Robot
 
 
 class Failing:
@@ -25,6 +25,8 @@ class Failing:
 
 
 if __name__ == "__main__":
+    from legbridge import Simulation  # needs MuJoCo, which a robot lacks
+
     sim = Simulation(Failing(Robot.load("go2")))
     sim.walk((0.8, 0, 0))
     sim.run(6.0)

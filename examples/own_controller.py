@@ -9,7 +9,7 @@ base frame.
 
 import numpy as np
 
-from legbridge import MotorCommand, Robot, Simulation
+from legbridge import MotorCommand, Robot
 
 GRAVITY = 9.81
 DIAGONALS = np.array([0.0, 0.5, 0.5, 0.0])  # the phases of FR, FL, RR and RL
@@ -96,6 +96,8 @@ class Trot:
 
 
 if __name__ == "__main__":
+    from legbridge import Simulation  # needs MuJoCo, which a robot lacks
+
     sim = Simulation(Trot(Robot.load("go2")))
     sim.walk((0.5, 0, 0))
     sim.run(3.0)

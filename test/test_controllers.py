@@ -296,5 +296,7 @@ def test_a_recorded_sweep_identifies_the_joints(tmp_path):
     assert main(["identify", str(tmp_path / "sweep.mcap"), "-o", str(output)]) == 0
     found = Simulation(params=output).simulated.parameters.joints
     assert found.delay == pytest.approx(0.004, abs=0.001)
-    for name, values in planted.items():
-        assert getattr(found, name) == pytest.approx(values * 4, rel=0.1)
+    assert found.armature == pytest.approx(planted["armature"] * 4, rel=0.1)
+    # The fit leaves a drive's own lag open. At kp 30, 1 ms of it acts as 0.03 N m s.
+    viscous = pytest.approx(planted["viscous_friction"] * 4, abs=0.03)
+    assert found.viscous_friction == viscous

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import argparse
-import importlib.util
 import math
 import os
 import shutil
@@ -57,9 +56,6 @@ def _check(
         raise InputError("--command must be three finite numbers, such as 0.5 0 0")
     if options.alone and arguments.command:
         raise InputError("--alone starts no bridge, so leave out --command")
-    for module in ("rclpy", "mujoco", *(["viser"] if options.view else [])):
-        if importlib.util.find_spec(module) is None:
-            raise ModuleNotFoundError(name=module)
 
     files = (shipped("config/sim.yaml"), options.params)
     given = {"world.harness": options.harness} if options.harness else {}

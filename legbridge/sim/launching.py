@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import importlib.util
 import json
 
 from legbridge.control.loading import SIMULATED_FALLBACK
@@ -28,6 +29,9 @@ class SimulationPlan(Plan):
     OPTIONS = (*COMMON_OPTIONS, "view", "harness", "alone", "use_sim_time")
 
     def __init__(self, options: Options) -> None:
+        for module in ("rclpy", "mujoco", *(["viser"] if options.view else [])):
+            if importlib.util.find_spec(module) is None:
+                raise ModuleNotFoundError(name=module)
         super().__init__(options)
         self.environment = simulation_environment()
         self._world = shared_settings(SimParameters, "sim", options)

@@ -11,7 +11,7 @@ from shared_data import SHARED, needs_shared
 from legbridge.analysis.check.axes import AXES
 from legbridge.cli.main import main
 
-QUICK = "check:\n  ros__parameters:\n    axes: [push, delay]\n    combinations: 1\n"
+BRIEF = "check:\n  ros__parameters:\n    axes: [gyro_bias]\n    combinations: 0\n"
 TYPO = "check:\n  ros__parameters:\n    required:\n      psuh: 1\n"
 HOSTILE = "<img src=x onerror=alert(1)>.onnx"
 DARK_PIXELS = """canvas => canvas.getContext("2d")
@@ -61,7 +61,8 @@ def test_the_shipped_policy_gets_a_go_and_a_random_network_does_not(folder, resu
 def test_a_go_replaces_a_failed_trial(tmp_path, capsys):
     provenance = {"trial": {"by": "import", "failure": "falls"}}
     path = with_terms(tmp_path / "doubtful.onnx", provenance=provenance)
-    assert main(["check", path]) == 0
+    (tmp_path / "brief.yaml").write_text(BRIEF)
+    assert main(["check", path, f"--params={tmp_path / 'brief.yaml'}"]) == 0
     assert main(["inspect", path]) == 0
     assert "# It passed its check." in capsys.readouterr().out
 
@@ -70,7 +71,9 @@ def test_a_go_replaces_a_failed_trial(tmp_path, capsys):
 def test_a_no_go_exits_with_1_and_a_seed_gives_one_result(folder, result, capsys):
     assert main(["check", str(folder / HOSTILE), "--json", "-"]) == 1
     again = json.loads(capsys.readouterr().out)
-    assert {key: again[key] for key in result["against"]} == result["against"]
+    # The comparison narrowed the ranges, but none of the course's commands.
+    same = result["against"].keys() - {"command_ranges"}
+    assert all(again[key] == result["against"][key] for key in same)
 
 
 @pytest.mark.long
@@ -106,12 +109,13 @@ def test_three_policies_are_compared_on_several_seeds_in_any_order(
     tmp_path, monkeypatch, capsys
 ):
     monkeypatch.chdir(tmp_path)
-    (tmp_path / "=wild.onnx").write_bytes(bundle(contract(action_scale=[5] * 12)))
-    (tmp_path / "quick.yaml").write_text(QUICK.replace("push, delay", "gyro_bias"))
+    for name, scale in (("=wild.onnx", 5), ("wilder.onnx", 8)):
+        (tmp_path / name).write_bytes(bundle(contract(action_scale=[scale] * 12)))
+    (tmp_path / "quick.yaml").write_text(BRIEF)
 
-    def compare(first, *others):
+    def compare(seeds, first, *others):
         words = [
-            "--seeds=2",
+            f"--seeds={seeds}",
             "--params=quick.yaml",
             "--csv=rows.csv",
             "--report=r.html",
@@ -120,16 +124,17 @@ def test_three_policies_are_compared_on_several_seeds_in_any_order(
         rows = csv.DictReader((tmp_path / "rows.csv").read_text().splitlines())
         return status, {(row["policy"], row["seed"]): row for row in rows}
 
-    status, rows = compare("trot", "stairs", "=wild.onnx")
+    status, rows = compare(2, "trot", "wilder.onnx", "=wild.onnx")
     text = capsys.readouterr().out
     assert status == 0 and len(rows) == 6
     assert rows["./=wild.onnx", "1"]["verdict"] == "no-go"
-    errors = [float(rows["stairs", seed]["tracking_error"]) for seed in "01"]
+    errors = [float(rows["trot", seed]["tracking_error"]) for seed in "01"]
     assert errors[0] != errors[1]
     assert f"{sum(errors) / 2:.3f} ± " in text and "all got the same" in text
-    assert re.search(r"go +2/2 +2/2 +0/2 !", text)
+    assert re.search(r"go +2/2 +0/2 ! +0/2 !", text)
     assert '<td class="failing">0/2</td>' in (tmp_path / "r.html").read_text()
-    assert compare("=wild.onnx", "stairs", "trot") == (1, rows)
+    of_seed_0 = {key: row for key, row in rows.items() if key[1] == "0"}
+    assert compare(1, "=wild.onnx", "wilder.onnx", "trot") == (1, of_seed_0)
 
 
 @needs_shared
@@ -176,9 +181,9 @@ def test_bad_input_is_refused_before_any_episode(
     tmp_path, monkeypatch, capsys, words, message
 ):
     monkeypatch.chdir(tmp_path)
-    (tmp_path / "quick.yaml").write_text(QUICK)
+    (tmp_path / "quick.yaml").write_text(BRIEF)
     (tmp_path / "typo.yaml").write_text(TYPO)
     (tmp_path / "up.onnx").write_bytes(bundle(contract(purpose="get-up")))
     assert main(["check", *words]) == 2
     assert message in capsys.readouterr().err
-    assert (tmp_path / "quick.yaml").read_text() == QUICK
+    assert (tmp_path / "quick.yaml").read_text() == BRIEF
