@@ -66,13 +66,16 @@ def _network(
     )
     implementation = rclpy.get_rmw_implementation_identifier()
     yield machine.middleware(implementation)
-    yield machine.domain()
     # Asking for the implementation has loaded its libraries.
     version = cyclone_version(_kernel_text(_MEMORY_MAP))
-    yield machine.interface(_kernel_text(_ROUTES), implementation, version)
+    is_unitree = (parameters.driver or robot.driver) == "unitree"
+    if is_unitree:
+        yield machine.domain()
+        yield machine.interface(_kernel_text(_ROUTES), implementation, version)
     if version and "cyclonedds" in implementation:
         cyclone = machine.cyclone(version)
-        yield cyclone
+        if is_unitree or cyclone.level == Level.ERROR:
+            yield cyclone
         if cyclone.level == Level.ERROR:
             return
     if discovery_harms_robot(implementation):

@@ -75,3 +75,9 @@ def test_a_topic_that_carries_no_data_is_told_from_a_missing_one(rig, examine):
     with rig.cable.editing(lambda _: None):
         status, lines = examine()
     assert status == 1 and "listed, but no message arrives" in lines["data"]
+
+
+def test_only_the_unitree_driver_needs_unitrees_network(examine):
+    unitrees = {"domain", "interface"}
+    assert unitrees <= examine()[1].keys()
+    assert not unitrees & examine("--driver", "joint_state")[1].keys()
