@@ -35,7 +35,7 @@ def is_at_rest(sim):
 @pytest.mark.parametrize(
     ("mistake", "reason"),
     [
-        ("driven ends", "the trunk is tipping over"),
+        ("driven sides", "the trunk is tipping over"),
         ("frozen", "the trunk is tipping over"),
         ("degrees", "the torques shake"),
         ("soft", "the trunk has sunk"),

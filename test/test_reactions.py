@@ -156,7 +156,7 @@ def test_a_fast_robot_on_a_bad_link_is_slowed_before_its_pose_is_fixed(
 
 
 def test_a_switch_is_cancelled_if_the_stairs_begin_while_it_is_prepared():
-    sim = walking(["stairs", "trot"], GROUNDS["down"], seconds=1.8)
+    sim = walking(["stairs", "trot"], GROUNDS["down"], seconds=2.0)
     sim.switch("trot")
     sim.run(3.0)
     assert "the switch to trot is cancelled" in sim.logged("policy")[-1]
@@ -228,7 +228,12 @@ def test_motors_that_keep_their_last_torque_end_a_walk():
 
 @pytest.mark.parametrize(
     ("delay", "lag_rate", "mode"),
-    [(0.03, 0.05, "standing"), (0.038, 0.05, "idle"), (0.2, 0.2, "damping")],
+    [
+        (0.03, 0.05, "standing"),
+        (0.05, 0.2, "standing"),
+        (0.038, 0.05, "idle"),
+        (0.2, 0.2, "damping"),
+    ],
 )
 def test_a_robot_that_gets_torques_comes_to_rest_although_its_states_lag(
     delay, lag_rate, mode

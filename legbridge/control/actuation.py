@@ -32,12 +32,13 @@ def _suited_to_lag(
     """Gains with which a PD law over states that are `lag` s old does not shake.
 
     A late kd term drives a light joint, and a late kp term acts as a kd of -kp lag.
+    That may use up half of the kd. With none left, a standing robot rocks over.
     """
     if lag < DAMPING_LAG / 2:
         return command
     lag = min(lag, _LONGEST_LAG)
     largest_kd = damping_kd * DAMPING_LAG / lag
-    kp = np.minimum(command.kp, largest_kd / lag)
+    kp = np.minimum(command.kp, largest_kd / (2 * lag))
     return replace(command, kp=kp, kd=np.minimum(command.kd, largest_kd))
 
 

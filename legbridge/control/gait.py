@@ -148,8 +148,10 @@ class Gait:
 
     @property
     def is_fast(self) -> bool:
-        """By the command, which falls to zero whatever becomes of the estimate."""
+        """It ends soon after the command does, whatever becomes of the estimate."""
         speed = math.hypot(self.command[0], self.command[1])
+        if self._still_for < _STOPPING_TIME:
+            speed = max(speed, math.hypot(self._velocity[0], self._velocity[1]))
         return speed > _TRIPPING_SPEED * self.policy.robot.scale.speed
 
     def switch_to(self, policy: AnyPolicy) -> None:

@@ -103,6 +103,8 @@ class Plant:
         friction = self._friction.copy()
         if joint is not None:
             friction[joint] = self.robot.torque_limit[joint] / _CREEP
+            # The contact solver would take that damping of a moving joint for a blow.
+            self.data.qvel[self._dq_index[joint]] = 0
         self.model.dof_damping[self._dq_index] = friction
 
     def command(self, kp: np.ndarray, kd: np.ndarray, drive: np.ndarray) -> None:

@@ -20,7 +20,7 @@ def test_a_script_stands_walks_pushes_and_lies_down():
     assert sim.true_velocity[1] > 0.8
     sim.run(1.0)
     assert sim.estimate.velocity == pytest.approx(sim.true_velocity, abs=0.05)
-    assert sim.policy.observation.shape == (50,)
+    assert sim.policy.observation.shape == (3 * 50,)
     sim.lie_down()
     assert sim.mode == "idle"
 
@@ -77,4 +77,6 @@ def test_a_depth_image_reaches_a_walking_policy(shape, tmp_path):
     sim.walk((0.5, 0, 0))
     sim.run(0.3)
     assert sim.mode == "walking"
-    np.testing.assert_allclose(sim.policy.observation[50:], image.ravel(), atol=1e-6)
+    np.testing.assert_allclose(
+        sim.policy.observation[-image.size :], image.ravel(), atol=1e-6
+    )

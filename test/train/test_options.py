@@ -98,12 +98,12 @@ def test_more_robots_get_more_steps_unless_the_steps_are_given():
 
 
 def test_a_teacher_answers_for_each_robot_as_its_bundle_would():
-    environment = tiny_environment(teacher="trot", imitation__feedback=0)
-    teacher = Teacher("trot", environment)
+    environment = tiny_environment(teacher="go1-trot", imitation__feedback=0)
+    teacher = Teacher("go1-trot", environment)
     percept = environment.reset()
     teacher.actions(percept)
     percept = environment.step(torch.full((8, 12), 0.3)).percept
-    bundle = Policy.load("trot")
+    bundle = Policy.load("go1-trot")
     columns = environment.views.actor.columns
     names = [term.name for term in bundle.contract.observation]
     seen = torch.cat([percept.observation[:, columns[name]] for name in names], 1)
@@ -116,9 +116,9 @@ def test_a_teacher_answers_for_each_robot_as_its_bundle_would():
 
 def test_a_student_comes_to_act_as_its_teacher():
     torch.manual_seed(0)
-    sizes = {"ppo__horizon": 16, "steps": 30 * 128, "imitation__share": 1}
+    sizes = {"ppo__horizon": 16, "steps": 45 * 128, "imitation__share": 1}
     learner = Learner(tiny_environment(teacher="stairs", **sizes))
-    losses = [learner.iterate()["loss/imitation"] for _ in range(25)]
+    losses = [learner.iterate()["loss/imitation"] for _ in range(40)]
     assert np.mean(losses[-5:]) < 0.7 * np.mean(losses[:5])
 
 

@@ -113,13 +113,15 @@ def _anomalies(
     anomalies += jumps
     healthy, overload = weigh(run, None if contradictions else excerpt)
     anomalies += overload
+    in_motion = list(find_motion_faults(run, is_on_feet, bool(overload)))
+    # What holds a joint takes its motor's torque, so that the motor seems weak.
+    stuck = {one.joint for one in in_motion if one.kind == "stuck"}
     anomalies += [
         fault
         for fault in find_body_faults(run, healthy, is_on_feet)
-        if not any(_follows(jump, fault) for jump in jumps)
+        if fault.joint not in stuck and not any(_follows(one, fault) for one in jumps)
     ]
-    anomalies += find_motion_faults(run, is_on_feet, bool(overload))
-    return anomalies
+    return anomalies + in_motion
 
 
 def _policy_failures(run: Overview) -> Iterator[Anomaly]:

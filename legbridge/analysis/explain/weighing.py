@@ -37,18 +37,27 @@ def weigh(run: Overview, excerpt: Excerpt | None) -> tuple[HealthyRobot, list[An
     healthy = HealthyRobot(bodies, values, excerpt.response.share)
     if twin.load.value - twin.load.uncertainty <= _HEAVIEST:
         return healthy, []
-    text = _overload(twin)
+    text = _overload(twin, bodies.mass)
     return healthy, [Anomaly("load", run.time[0], run.time[-1], text)]
 
 
-def _overload(twin: Twin) -> str:
-    weakest, strongest = 100 * _interval(twin.strength)
-    lightest, heaviest = _interval(twin.payload)
+def _overload(twin: Twin, mass: float) -> str:
+    load = twin.load.value
+    if twin.strength.is_determined:
+        weakest, strongest = 100 * _interval(twin.strength)
+        lightest, heaviest = _interval(twin.payload)
+        parts = (
+            f"All motors give {weakest:.0f} to {strongest:.0f} % of their torque, and "
+            f"the payload is {lightest:.0f} to {heaviest:.0f} kg."
+        )
+    else:
+        parts = (
+            f"This run cannot tell whether all motors give {100 / load:.0f} % of their "
+            f"torque, the payload is {(load - 1) * mass:.0f} kg, or it is some of both."
+        )
     return (
-        "The motors are too weak for the weight: weight over strength is "
-        f"{twin.load.value:.1f} times the model's. All motors give {weakest:.0f} to "
-        f"{strongest:.0f} % of their torque, and the payload is {lightest:.0f} to "
-        f"{heaviest:.0f} kg. Check the load, the battery and the motors' heat."
+        f"The motors are too weak for the weight: weight over strength is {load:.1f} "
+        f"times the model's. {parts} Check the load, the battery and the motors' heat."
     )
 
 

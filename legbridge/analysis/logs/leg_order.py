@@ -36,6 +36,7 @@ _AS_READ = (0, 1, 2, 3)
 _USUAL_ORDERS = ("FR FL RR RL", "FL FR RL RR", "FL RL FR RR", "FR RR FL RL")
 # A trot hardly tells diagonal legs apart, and one wrong encoder can tip the balance.
 _UNUSUAL = 1.75  # factor on the slip of any other order
+_ENCODER_OFFSETS = (-0.3, -0.2, -0.1, 0.1, 0.2, 0.3)  # rad
 
 
 def check_leg_order(samples: Samples) -> str | None:
@@ -66,12 +67,21 @@ def check_leg_order(samples: Samples) -> str | None:
     needed = min(ratio * as_read, as_read - _LEAST_GAIN)
     if not weighted_slip(best) < needed < np.inf:
         return None
+    if _slip_with_a_wrong_encoder(walk, spans) < slips[best]:
+        return None
     return (
         f"the legs in {samples.layout.name('q')} seem to be in the order "
         f"{', '.join(file_order(samples.layout, best))}: feet on the ground then slip "
         f"by {slips[best]:.3f} m/s, and as read by {as_read:.3f} m/s; "
         f"add {order_flag(samples.layout, best)}"
     )
+
+
+def _slip_with_a_wrong_encoder(walk: Samples, spans: Spans) -> float:
+    """The least in the order as read, if one joint's zero may be off."""
+    offsets = (size * joint for size in _ENCODER_OFFSETS for joint in np.eye(12))
+    mended = (dataclasses.replace(walk, q=walk.q - one) for one in offsets)
+    return min(_slip(one, spans, _AS_READ) for one in mended)
 
 
 def _upright_rows(samples: Samples) -> Samples:

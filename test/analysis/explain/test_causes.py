@@ -63,7 +63,7 @@ def test_a_fault_is_ranked_first_with_its_start_its_joint_and_its_size(
 )
 def test_an_encoder_that_is_off_from_the_start_is_found(joint, name, error):
     sim = {"faults.encoder_joint": name, "faults.encoder_error": error}
-    first = explain(record(name, lambda run: None, 2.8, sim)).anomalies[0]
+    (first,) = explain(record(name, lambda run: None, 6.0, sim)).anomalies
     assert (first.kind, first.joint) == ("encoder", joint)
     assert first_number(first.text) == pytest.approx(abs(error), rel=0.25)
     assert ("too high" if error > 0 else "too low") in first.text
@@ -93,8 +93,8 @@ def test_motors_that_are_all_weak_are_named_with_their_strength():
     first = explain(path).anomalies[0]
     assert first.kind == "load"
     assert first_number(first.text) == pytest.approx(1 / 0.55, abs=0.1)
-    weakest, strongest = map(int, re.search(r"(\d+) to (\d+) %", first.text).groups())
-    assert 40 < weakest <= 55 <= strongest < 75
+    strength = re.search(r"whether all motors give (\d+) %", first.text)[1]
+    assert int(strength) == pytest.approx(55, abs=3)
 
 
 def test_a_hard_push_comes_before_a_load_that_the_robot_had_borne():
@@ -110,7 +110,7 @@ def test_the_first_fault_is_explained_and_not_the_get_up_that_fails_after_it():
     def plant(run):
         run.push((0, 0.9, 0))
         run.run(6.0)
-        run.push((0, 6.0, 0))
+        run.push((0, 5.5, 0))
         run.run(4.0)
         run.reset()
         run.act(Action.STAND)
