@@ -29,16 +29,16 @@ trainer:
     reward:
       body_height: 0.31
       splay: 0.05
-      foot_lift: 0.07
+      foot_lift: 0.052
       alive: 2.0
       tracking: 3.8
       turning: 2.6
       clearance: 0.0
-      scuffing: 0.4
-      power: 0.028
+      scuffing: 1.3
+      power: 0.03
       action_rate: 0.02
       smoothness: 0.03
-      tilt: 60.0
+      tilt: 110.0
       height: 30.0
       nose: 20.0
       stall: 6.0

@@ -110,7 +110,7 @@ def test_the_first_fault_is_explained_and_not_the_get_up_that_fails_after_it():
     def plant(run):
         run.push((0, 0.9, 0))
         run.run(6.0)
-        run.push((0, 5.5, 0))
+        run.push((0, 7.0, 0))
         run.run(4.0)
         run.reset()
         run.act(Action.STAND)
