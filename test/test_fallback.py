@@ -124,6 +124,13 @@ def test_a_healthy_walk_is_left_alone(policy, world, kick):
     assert sim.mode == "walking" and not catches(sim)
 
 
+@pytest.mark.parametrize(("riser", "speed"), [(0.17, 0.57), (0.2, 0.53), (0.21, 0.62)])
+def test_the_lurch_onto_a_first_step_is_no_fall(riser, speed):
+    sim, _ = walking("stairs", {"world.stair_height": riser}, 3.2, speed)
+    assert sim.true_position[2] > 0.3 + riser / 2
+    assert sim.mode == "walking" and not catches(sim)
+
+
 def test_it_is_on_for_a_simulated_go2_and_off_on_a_robot():
     assert Simulation().models.fallback.name == "stairs"
     assert Simulation([], "b2").models.fallback is None

@@ -29,6 +29,7 @@ _GROUND_PERIOD = 0.04  # s; the footholds change no faster
 _TIPPING = (0.5, 0.7)  # rad of roll, after _LOOK_AHEAD
 _PITCH_SHARE = 0.75  # pitch counts less, since a robot is longer than it is wide
 _LOOK_AHEAD = 0.1  # s
+_MOUNTING = 0.25  # rad, nose up; a first step does that before the feet show stairs
 _SINKING = (0.33, 0.52)  # of the usual height
 _KICK = 0.6  # m/s within _KICK_TIME; no gait changes its speed so fast
 _KICK_TIME = 0.08  # s
@@ -108,7 +109,8 @@ class FallGuard:
     def _check_tipping(self, state: RobotState, up: np.ndarray) -> str:
         roll_rate, pitch_rate, _ = state.gyro * self._robot.scale.time
         pitch, roll = self._lean(up, _LOOK_AHEAD * np.array([-pitch_rate, roll_rate]))
-        is_tipping = math.hypot(_PITCH_SHARE * pitch, roll) > self._limit(_TIPPING)
+        limit = _TIPPING[1] if pitch > _MOUNTING else self._limit(_TIPPING)
+        is_tipping = math.hypot(_PITCH_SHARE * pitch, roll) > limit
         return "the trunk is tipping over" if is_tipping else ""
 
     def _check_height(self, state: RobotState, up: np.ndarray) -> str:
