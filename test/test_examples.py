@@ -85,6 +85,7 @@ def test_another_robot_walks_with_its_mast(run):
     assert sim.true_position[0] > 0.6
 
 
+@pytest.mark.long
 def test_animation_films_a_robot_that_gets_up(run):
     sim = run("animation.py", "film.gif", "0.5")["sim"]
     assert Image.open("film.gif").n_frames == 5

@@ -77,6 +77,7 @@ def test_a_topic_that_carries_no_data_is_told_from_a_missing_one(rig, examine):
     assert status == 1 and "listed, but no message arrives" in lines["data"]
 
 
+@pytest.mark.long
 def test_only_the_unitree_driver_needs_unitrees_network(examine):
     unitrees = {"domain", "interface"}
     assert unitrees <= examine()[1].keys()

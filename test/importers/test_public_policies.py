@@ -41,6 +41,7 @@ def test_a_public_policy_walks(write, import_with, words, robot):
     assert QuickTrials(policy).walk(policy).walks
 
 
+@pytest.mark.long
 def test_robot_labs_policy_gets_up_but_at_times_too_wildly(import_with, tmp_path):
     path = tmp_path / "get_up.onnx"
     path.write_bytes(import_with(f"{POLICIES}/robot-lab/policy/go2 --get-up").bundle())

@@ -209,6 +209,7 @@ def test_a_node_refuses_bad_input_with_one_message(rig, assignment, message):
     assert node.returncode == 2 and errors.count("\n") == 1 and message in errors
 
 
+@pytest.mark.long
 def test_a_policy_that_is_too_slow_is_refused_at_the_start_and_as_a_change(
     rig, tmp_path
 ):
@@ -303,6 +304,7 @@ def test_the_browser_view_can_stop_the_robot(rig):
         node.destroy_node()
 
 
+@pytest.mark.long
 def test_a_second_robot_walks_beside_the_first_in_simulated_time_and_on_the_executor(
     rig, tmp_path
 ):

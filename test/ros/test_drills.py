@@ -63,6 +63,7 @@ def test_nothing_is_asked_of_the_robot_until_an_operator_asks_and_a_watchdog_run
     assert rig.cable.requests == [] and operator.modes == ["idle"]
 
 
+@pytest.mark.long
 def test_a_refused_release_leaves_the_robot_to_its_own_controller(shared_rig):
     shared_rig.start("sim", "builtin.refuse_release:=true")
     shared_rig.start("bridge", "takeover.attempts:=2", "takeover.reply_timeout:=2")

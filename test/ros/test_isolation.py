@@ -58,6 +58,7 @@ def test_a_simulated_walk_puts_nothing_on_the_hardwares_topics(rig, driver):
     assert not heard
 
 
+@pytest.mark.long
 def test_a_simulation_ends_beside_a_real_bridge_and_leaves_its_robot_alone(rig):
     rig.start_all()
     process = simulate(rig, "--command", 0.5, 0, 0)
@@ -86,6 +87,7 @@ def test_beside_a_robot_no_simulator_starts_and_no_bridge_follows_a_trainer(
     assert process.returncode == 2
 
 
+@pytest.mark.long
 def test_a_simulated_bridge_loads_an_announced_bundle_once_the_robot_stands(rig):
     operator = rig.operator
     bundle = str(

@@ -39,6 +39,7 @@ def test_after_ctrl_z_the_chord_works_and_killing_the_job_leaves_the_watchdog(la
     assert rig.cable.robot.plant.fallen
 
 
+@pytest.mark.long
 def test_the_launcher_lets_the_watchdog_damp_for_its_whole_duration(launched):
     rig, job = launched
     os.kill(job.bridge, signal.SIGKILL)

@@ -30,6 +30,7 @@ from legbridge.policy.terms import Grid, Term
 
 pytestmark = pytest.mark.dds
 GRID = Grid(np.linspace(-0.4, 1.2, 9), (-0.2, 0.2))
+SCAN = slice(53, 53 + len(GRID.points))  # in the newest frame of the observation
 A1_TRAINING_POSE = "--default-pose .1 .8 -1.5 -.1 .8 -1.5 .1 1 -1.5 -.1 1 -1.5"
 RISER = 0.06
 TERM = """
@@ -129,7 +130,7 @@ def test_commands_inputs_and_the_map_reach_the_policy_and_failures_stand_it(rig)
                 operator.pause(0.1)
                 errors += scan_errors(seen[-1].data, truth[-1]) if seen else []
         assert seen[-1].data[50:53].tolist() == pytest.approx([0.2, 7, 1])
-        assert np.ptp(seen[-1].data[53:]) > 2 * RISER
+        assert np.ptp(seen[-1].data[SCAN]) > 2 * RISER
         assert len(errors) > 200
         assert np.percentile(np.abs(errors), 99) < 0.02
         assert operator.set("bridge", "commands", ["pitch=-0.1"]).successful
@@ -213,7 +214,7 @@ def scan_errors(observation, truth):
     steps = (x - 1.0) / 0.28
     expected = pose.position.z - RISER * np.clip(np.floor(steps) + 1, 0, 8)
     is_clear = (np.abs(steps - np.rint(steps)) > 0.2) | (steps < -0.2)
-    return (np.array(observation[53:]) - expected)[is_clear].tolist()
+    return (np.array(observation[SCAN]) - expected)[is_clear].tolist()
 
 
 @pytest.mark.parametrize("is_public", [False, pytest.param(True, marks=needs_shared)])
@@ -244,6 +245,7 @@ def test_a_robot_on_its_back_gets_up_when_it_is_asked_to(rig, is_public):
     assert truth[-1].pose.pose.position.z > 0.25
 
 
+@pytest.mark.long
 def test_a_state_machine_can_wait_for_each_mode_record_and_reset_the_robot(rig):
     operator = start(rig, f"record.folder:={rig.folder}/runs", sim=())
     path = operator.call("start_recording").message

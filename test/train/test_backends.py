@@ -13,6 +13,7 @@ from legbridge.train.settings import load_settings
 no_gpu = pytest.mark.skipif(torch.cuda.is_available(), reason="this machine has a GPU")
 
 
+@pytest.mark.long
 def test_warp_and_mujoco_give_the_same_steps_with_the_shipped_solver():
     """A solver that is cut short drifts, so each step starts from the same state."""
     changes = {
@@ -54,6 +55,7 @@ def test_ppo_learns_on_warp():
     assert not torch.equal(before, learner.network.mlp[0].weight)
 
 
+@pytest.mark.long
 def test_the_probe_runs_real_kernels():
     assert probe_gpu("cpu").works
 

@@ -140,6 +140,7 @@ def test_resuming_keeps_the_settings_and_counts_only_new_steps_as_speed(output):
     )
 
 
+@pytest.mark.long
 def test_a_run_killed_while_it_saves_resumes_in_an_ascii_locale(output):
     params = output.parent / "mine.yaml"
     params.write_text(
@@ -313,6 +314,7 @@ def test_bad_input_is_refused_with_one_message(output, capsys):
     )
 
 
+@pytest.mark.long
 def test_two_ranks_train_one_policy_under_torchrun(output):
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))

@@ -124,6 +124,7 @@ def test_a_fast_motor_loses_driving_torque_and_keeps_braking_torque():
 @pytest.mark.parametrize(
     ("backend", "value"), [("mujoco", np.nan), ("mujoco", 1e9), ("warp", np.nan)]
 )
+@pytest.mark.long
 def test_a_diverged_robot_is_reset_and_counted_and_spoils_nothing(
     backend, value, tmp_path, monkeypatch
 ):
@@ -325,6 +326,7 @@ def test_getting_up_starts_on_the_floor_and_mostly_not_upright():
     assert environment.physics.data("qpos")[:, 2].median() < 0.15
 
 
+@pytest.mark.long
 def test_the_estimator_gives_the_same_in_its_thread_as_in_torch():
     threaded = ThreadedEstimators("", GO2, 2)
     plain = DeviceEstimators("", GO2, torch.device("cpu"))

@@ -92,6 +92,7 @@ MISTAKES = {
 
 
 @pytest.mark.parametrize("mistake", MISTAKES)
+@pytest.mark.long
 def test_a_wrong_contract_gets_a_no_go_that_suspects_it_first(trot_with, mistake):
     changes, expected = MISTAKES[mistake]
     result = check(
@@ -104,6 +105,7 @@ def test_a_wrong_contract_gets_a_no_go_that_suspects_it_first(trot_with, mistake
     assert not any(reason.remedy.startswith("train") for reason in result.reasons)
 
 
+@pytest.mark.long
 def test_a_failed_measure_is_traced_to_a_joint_and_highlighted_in_the_report():
     runner = Runner(subject())
     parameters = updated(COURSE_ONLY, {"limits.peak_torque": 0.2})
@@ -178,6 +180,7 @@ def test_policies_are_compared_on_the_commands_that_all_allow(trot_with):
 
 
 @needs_shared
+@pytest.mark.long
 def test_a_shuffle_on_a_narrow_track_gets_cautions_and_still_a_go():
     runner = Runner(subject(SHARED / "trained/go2_stairs_560m.onnx"))
     result = check(runner, COURSE_ONLY, InProcess()).result

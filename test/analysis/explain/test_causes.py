@@ -61,6 +61,7 @@ def test_a_fault_is_ranked_first_with_its_start_its_joint_and_its_size(
     [(7, "RR_thigh", 0.2), (5, "FL_calf", -0.35)],
     ids=["free", "into its stop"],
 )
+@pytest.mark.long
 def test_an_encoder_that_is_off_from_the_start_is_found(joint, name, error):
     sim = {"faults.encoder_joint": name, "faults.encoder_error": error}
     (first,) = explain(record(name, lambda run: None, 6.0, sim)).anomalies

@@ -54,6 +54,7 @@ def test_weak_motors_a_load_and_a_delay_are_found_together(walk):
     assert share_that_holds(twin, RigidBodies(build_spec(GO2), GO2).joint_values) >= 0.9
 
 
+@pytest.mark.long
 def test_another_policy_walks_the_twin_as_it_walks_the_robot(walk, tmp_path):
     files = [tmp_path / "twin.yaml"]
     assert main(["identify", str(walk), "-o", str(files[0])]) == 0

@@ -39,6 +39,7 @@ def test_a_move_that_fails_raises_and_names_itself(sim):
         sim.drive(Path("absent.txt"))
 
 
+@pytest.mark.long
 def test_the_example_learns_to_reach_its_goals(capsys):
     runpy.run_path(str(EXAMPLE))
     misses = re.findall(r"ended (\S+) m", capsys.readouterr().out)
