@@ -11,7 +11,9 @@ pytestmark = pytest.mark.long
 ONCE_HARMFUL = [305]  # the policy was faded out under a robot that still rocked
 
 
-@pytest.mark.parametrize("seed", [*range(50), 888])  # a controller lets it sink in 888
+@pytest.mark.parametrize(
+    "seed", [*range(50), 841, 888]
+)  # a controller lets it sink in 888
 def test_the_bridge_does_the_robot_no_harm(seed):
     kind, line, _ = judge(draw(seed))
     replay = f"python -m benchmarks --replay {seed}"

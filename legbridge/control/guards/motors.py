@@ -24,6 +24,7 @@ _CLEAR_CHANGE = 0.25  # of the torque that is asked for, which a live motor must
 _SLOW_LEG = 2.5  # rad/s
 # Shares of the robot's weight. Healthy gaits on stairs pull with up to 0.1 for as long.
 _HARDEST_PULL = 0.16
+_HARDEST_SWING = 0.45  # a leg that is moving fast needs some for itself
 _HARDEST_PUSH = 2.2
 
 
@@ -195,10 +196,11 @@ class _ForceCheck:
         robot = self._robot
         forces = ground_forces(robot.kinematics.legs(state.q).jacobians, torque)
         is_slow = np.abs(state.dq).reshape(4, 3).max(1) < _SLOW_LEG
-        pushes = is_slow * forces[:, 2] / (robot.mass * GRAVITY)
+        pushes = forces[:, 2] / (robot.mass * GRAVITY)
+        pulls_too_hard = pushes < -np.where(is_slow, _HARDEST_PULL, _HARDEST_SWING)
         # A robot that is down may lie on its own legs, and a policy may jam its head.
-        is_impossible = (mode in FIXED_POSE and pushes.sum() > _HARDEST_PUSH) or (
-            pushes.min() < -_HARDEST_PULL
+        is_impossible = (mode in FIXED_POSE and pushes @ is_slow > _HARDEST_PUSH) or (
+            pulls_too_hard.any()
             and mode is not Mode.GETTING_UP
             and not robot.is_lying(state.q)
         )
