@@ -11,9 +11,8 @@ pytestmark = pytest.mark.long
 ONCE_HARMFUL = [305]  # the policy was faded out under a robot that still rocked
 
 
-@pytest.mark.parametrize(
-    "seed", [*range(50), 841, 888]
-)  # a controller lets it sink in 888
+# In 841 motors that report no torque go deaf. In 888 a controller lets the robot sink.
+@pytest.mark.parametrize("seed", [*range(50), 841, 888])
 def test_the_bridge_does_the_robot_no_harm(seed):
     kind, line, _ = judge(draw(seed))
     replay = f"python -m benchmarks --replay {seed}"
