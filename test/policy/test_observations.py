@@ -110,7 +110,7 @@ def test_a_clock_reads_its_phase_and_stops_under_a_small_command(
 
 def test_roll_pitch_and_yaw_are_scipys():
     for rotation in Rotation.random(20, 0):
-        given = {"quaternion": rotation.as_quat(scalar_first=True)}
+        given = {"quaternion": np.roll(rotation.as_quat(), 1)}
         assert observe(Term("rpy"), given=given) == pytest.approx(
             rotation.as_euler("xyz")
         )
