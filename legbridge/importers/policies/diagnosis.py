@@ -272,9 +272,10 @@ class _Search:
             contract = imported.contract_with(remedy.applied_to(imported.overrides))
         except InputError:
             return None
-        if essence(contract) in self._seen:
+        candidate = essence(contract)
+        if candidate in self._seen:
             return None
-        self._seen.append(essence(contract))
+        self._seen.append(candidate)
         return contract
 
 
