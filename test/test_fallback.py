@@ -1,16 +1,20 @@
 """The fallback policy, judged by what becomes of the simulated robot."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 import pytest
 from bundles import with_terms
 from spoilt import Spoilt
 
-from legbridge import LegbridgeError, Simulation
+from legbridge import LegbridgeError, MotorCommand, Simulation
 from legbridge.cli.main import main
+from legbridge.control.guards.falling import FallGuard
 from legbridge.control.parameters import BridgeParameters
+from legbridge.control.situation import Situation
 from legbridge.policy.terms import Term
+from legbridge.rotations import tilt
 
 HELD = {"builtin.start": "held", "state_rate": 250.0, "timestep": 0.004}
 STAIRS = {"world.stair_height": 0.15}
@@ -131,6 +135,44 @@ def test_the_lurch_onto_a_first_step_is_no_fall(riser, speed, seed):
     sim, _ = walking("stairs", {"world.stair_height": riser, "seed": seed}, 3.2, speed)
     assert sim.true_position[2] > 0.3 + riser / 2
     assert sim.mode == "walking" and not catches(sim)
+
+
+class Posing:
+    """It stands, with its left legs folded by `bank` and its right ones stretched."""
+
+    period = 0.02
+    bank = 0.0
+
+    def reset(self, state):
+        self._pose = state.q.copy()
+
+    def step(self, state, estimate, command):
+        q = self._pose + self.bank * np.tile([0, -0.5, 1, 0, 0.5, -1], 2)
+        return MotorCommand(q=q, kp=80.0, kd=2.0)
+
+
+def test_a_calm_lean_as_into_a_turn_is_no_fall():
+    controller = Posing()
+    sim = Simulation(controller, sim=HELD)
+    sim.walk((0.2, 0, 0))
+    for controller.bank in np.linspace(0, 0.16, 10):
+        sim.run(0.1)
+    sim.run(2.5)
+    assert tilt(sim.true_quaternion) == pytest.approx(0.21, abs=0.04)
+    assert sim.mode == "walking" and not catches(sim)
+
+
+@pytest.mark.parametrize(("seconds", "is_fall"), [(0.01, False), (0.06, True)])
+def test_the_jolt_of_a_footfall_is_no_fall_but_a_lasting_roll_is(seconds, is_fall):
+    sim, _ = walking(speed=0.3)
+    guard, state = FallGuard(sim.policy.robot), sim.state
+    alarms = []
+    for time in np.arange(0, 0.2, 0.002):
+        rate = 6.0 * (0.1 <= time < 0.1 + seconds)
+        jolted = replace(state, time=time, gyro=np.array([rate, 0, 0]))
+        seen = Situation(time, jolted, True, sim.estimate, None, None, None)
+        alarms += guard.check(seen, sim.motors)
+    assert bool(alarms) == is_fall
 
 
 def test_it_is_on_for_a_simulated_go2_and_off_on_a_robot():

@@ -29,6 +29,7 @@ _GROUND_PERIOD = 0.04  # s; the footholds change no faster
 _TIPPING = (0.5, 0.7)  # rad of roll, after _LOOK_AHEAD
 _PITCH_SHARE = 0.75  # pitch counts less, since a robot is longer than it is wide
 _LOOK_AHEAD = 0.1  # s
+_JOLT_TIME = 0.015  # s; a hard footfall jolts a trunk to 5 rad/s, but turns it little
 _MOUNTING = 0.25  # rad, nose up; a first step does that before the feet show stairs
 _SINKING = (0.33, 0.52)  # of the usual height
 _KICK = 0.6  # m/s within _KICK_TIME; no gait changes its speed so fast
@@ -45,6 +46,7 @@ _SHAKING_TIME = 0.15  # s
 # Means over _MEAN_TIME.
 _LEANING = np.array([0.24, 0.14])  # rad of pitch and roll; many gaits hold the nose up
 _ROCKING = 1.9  # rad/s
+_CALM = 0.6  # rad/s; a gait that rocks less may lean twice as far, as into a turn
 _MEAN_TIME = 1.0  # s
 # Feedback that keeps cancelling the feed-forward shows a wrong model. Those two limits
 # then shrink, since the controller has little left for a stumble.
@@ -64,6 +66,7 @@ class FallGuard:
         self._time = math.inf
         self._dt = 0.0
         self._leniency = 0.0
+        self._rates = np.zeros(3)
         self._usual_height = math.nan
         self._shaking = 0.0
         self._mean_lean = np.zeros(2)
@@ -107,7 +110,8 @@ class FallGuard:
         self._leniency = clamp(self._leniency + rate * self._dt + is_kicked, 0.0, 1.0)
 
     def _check_tipping(self, state: RobotState, up: np.ndarray) -> str:
-        roll_rate, pitch_rate, _ = state.gyro * self._robot.scale.time
+        self._rates = self._followed(self._rates, state.gyro, _JOLT_TIME)
+        roll_rate, pitch_rate, _ = self._rates * self._robot.scale.time
         pitch, roll = self._lean(up, _LOOK_AHEAD * np.array([-pitch_rate, roll_rate]))
         limit = _TIPPING[1] if pitch > _MOUNTING else self._limit(_TIPPING)
         is_tipping = math.hypot(_PITCH_SHARE * pitch, roll) > limit
@@ -154,10 +158,12 @@ class FallGuard:
         if self._cancelled.max() > _CANCELLED:
             joint = robot.joint_names[self._cancelled.argmax()]
             share, cause = _SHRUNK, f", and kp works against the tau of {joint}"
-        if (abs(self._mean_lean) > share * _LEANING).any():
+        rocking = self._rocking * robot.scale.time
+        is_calm = rocking < _CALM and not cause
+        if (abs(self._mean_lean) > (2.0 if is_calm else share) * _LEANING).any():
             degrees = math.degrees(math.hypot(*self._mean_lean))
             return f"the trunk keeps leaning by {degrees:.0f} degrees{cause}"
-        if self._rocking * robot.scale.time > share * _ROCKING:
+        if rocking > share * _ROCKING:
             return f"the trunk keeps rocking at {self._rocking:.1f} rad/s{cause}"
         return ""
 
