@@ -28,7 +28,6 @@ from legbridge.analysis.wording import joint_label
 from legbridge.events import Finding, Level
 from legbridge.robot import Robot
 from legbridge.sim.scoring.measures import Measured
-from legbridge.sim.scoring.walk import Failure
 
 FALLS = 20
 _CONTROLLER_REMEDY = "repeat it in Simulation, where you can stop in your controller"
@@ -85,7 +84,7 @@ def _walking(
         for name, rungs in runs.ladders.items()
     }
     mixes = [
-        Combination(one.episode.title, str(one.failure or ""), _does_harm(one.failure))
+        Combination(one.episode.title, str(one.failure or ""), one.does_harm)
         for one in runs.mixes
     ]
     on_margins = verdict.judge_margins(margins)
@@ -237,10 +236,6 @@ def _margin(axis: Axis, required: float, rungs: Sequence[Rung]) -> Margin:
         reserve=axis.reserve,
         is_harmful=any(rung.harms and not rung.is_rare for rung in within),
     )
-
-
-def _does_harm(failure: Failure | None) -> bool:
-    return failure is not None and failure.is_harmful
 
 
 def _first_failed(outcomes: Sequence[Outcome]) -> Outcome:

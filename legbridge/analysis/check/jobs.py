@@ -106,6 +106,10 @@ class Outcome:
     measures: Mapping[str, Measured]
     """Empty after a walk that failed."""
 
+    @property
+    def does_harm(self) -> bool:
+        return self.failure is not None and self.failure.is_harmful
+
 
 @dataclass(frozen=True)
 class Rung:
@@ -118,9 +122,7 @@ class Rung:
 
     @property
     def harms(self) -> int:
-        return sum(
-            bool(one.failure and one.failure.is_harmful) for one in self.outcomes
-        )
+        return sum(one.does_harm for one in self.outcomes)
 
     @property
     def failure(self) -> Failure | None:
