@@ -260,8 +260,7 @@ def _climb(
     for sign in axis.signs:
         for seed in run_seeds:
             outcomes.append(run(subject, _episode(subject, axis, sign * level, seed)))
-            failure = outcomes[-1].failure
-            if failure and failure.is_harmful:
+            if outcomes[-1].does_harm:
                 return Rung(level, outcomes)
     return Rung(level, outcomes)
 
