@@ -1,8 +1,11 @@
+from dataclasses import fields, replace
+
 import mujoco
 import numpy as np
 import pytest
 import torch
 from bench import GO2
+from scipy.spatial.transform import Rotation
 from torch.utils._python_dispatch import TorchDispatchMode
 from training import tiny_environment, tiny_settings
 from walks import walk
@@ -15,6 +18,7 @@ from legbridge.train.policy.networks import Actor
 from legbridge.train.task.commands import Pushes
 from legbridge.train.task.curriculum import LEVELS, STATISTICS, raised
 from legbridge.train.task.layout import ObservationLayout, actor_layout
+from legbridge.train.task.rewards import Transition
 from legbridge.train.task.sampler import Sampler
 from legbridge.train.vector_env import QuadrupedVectorEnv
 
@@ -363,3 +367,25 @@ def test_a_push_that_topples_comes_again_weaker_from_the_same_side_and_phase():
     assert abs((later - time + 0.25) % 0.5 - 0.25) <= 0.021
     pushes.recovery.zero_()  # this time it got over it
     assert torch.cosine_similarity(first_push(0.2)[0], kick, 0) < 0.99
+
+
+@pytest.mark.parametrize("slope_share", [0, 1])
+def test_effort_is_cheap_up_a_slope_whatever_the_trunk_does(slope_share):
+    """A discount for a raised nose would teach policies to walk like that."""
+    changes = {"episode__slope_share": slope_share, "random__friction": (1, 1)}
+    environment = tiny_environment(**STILL | changes, episode__rough_share=0)
+    environment.reset()
+    hold(environment, 5)
+    truth = environment.truth.read(environment.commands.command)
+    uphill = -(truth.gravity + truth.floor_normal)[:, :2]
+    uphill = torch.nn.functional.normalize(uphill + torch.tensor([1e-4, 0]))
+    command = torch.nn.functional.pad(0.9 * uphill, (0, 1))
+    zero = torch.zeros(environment.count)
+    blank = Transition(*[zero] * len(fields(Transition)))
+    for pitch in (-0.2, 0.0, 0.2):
+        turn = torch.tensor(Rotation.from_euler("y", pitch).as_matrix()).float()
+        pitched = replace(
+            truth, gravity=truth.gravity @ turn, floor_normal=truth.floor_normal @ turn
+        )
+        step = replace(blank, truth=pitched, command=command, effort_level=zero + 1)
+        assert step.effort_weight == pytest.approx(0.3 if slope_share else 1, abs=1e-3)

@@ -91,7 +91,9 @@ class Transition:
     def effort_weight(self) -> Tensor:
         """At most 1. Saving effort must not pay a robot to run or climb slower."""
         truth = self.truth
-        ascent = -(truth.gravity[:, :2] * self.command[:, :2]).sum(-1) / self.pace
+        # By gravity alone, a raised nose would pass for a hill, and earn the discount.
+        downhill = truth.gravity + truth.floor_normal
+        ascent = -(downhill[:, :2] * self.command[:, :2]).sum(-1) / self.pace
         edge = torch.maximum(truth.ground_ahead, truth.ground).amax(-1)
         climbing = (edge > _UNEVEN) | (ascent > _UPHILL)
         level = 0.15 + 0.85 * self.effort_level
