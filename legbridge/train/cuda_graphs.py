@@ -27,8 +27,16 @@ def no_collection() -> Iterator[None]:
             gc.enable()
 
 
-class _Replay(Generic[T]):
-    def __init__(self, function: Callable[[], T], generator: torch.Generator) -> None:
+class Replay(Generic[T]):
+    """Each call overwrites the result of the last.
+
+    `function` must update its state in place, keep to fixed shapes, read nothing back
+    and draw only from `generator`.
+    """
+
+    def __init__(
+        self, function: Callable[[], T], generator: torch.Generator | None = None
+    ) -> None:
         self._function = function
         self._generator = generator
         self._calls = 0
@@ -39,7 +47,8 @@ class _Replay(Generic[T]):
         if self._calls <= _WARM_UP_CALLS:
             return self._function()
         if self._calls == _WARM_UP_CALLS + 1:
-            self._graph.register_generator_state(self._generator)
+            if self._generator is not None:
+                self._graph.register_generator_state(self._generator)
             # This records the kernels without running them.
             with no_collection(), torch.cuda.graph(self._graph):
                 self._result = self._function()
@@ -59,10 +68,7 @@ def _on_one_thread(function: Callable[[], T]) -> T:
 
 
 def replayed(function: Callable[[], T], generator: torch.Generator) -> Callable[[], T]:
-    """`function`, from a graph if `generator`, its source of randomness, is on a GPU.
-
-    It must update its state in place, keep to fixed shapes and read nothing back.
-    """
+    """A `Replay` of a part of the task, if `generator` is on a GPU."""
     if generator.device.type == "cuda":
-        return _Replay(function, generator)
+        return Replay(function, generator)
     return partial(_on_one_thread, function)
