@@ -119,8 +119,8 @@ class BridgeNode(ConfiguredNode[BridgeParameters]):
         self.note(Level.OK, "start", role)
 
     def _introduce(self, policies: Sequence[AnyPolicy]) -> None:
-        for policy in policies:
-            finding = policy_finding(policy, self.settings)
+        findings = (policy_finding(policy, self.settings) for policy in policies)
+        for finding in dict.fromkeys(findings):  # the fallback may also fill a slot
             level = min(finding.level, Level.WARN)  # only a walk is refused
             self.note(level, "loaded", finding.text)
 

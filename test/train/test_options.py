@@ -115,11 +115,27 @@ def test_a_teacher_answers_for_each_robot_as_its_bundle_would():
 
 
 def test_a_student_comes_to_act_as_its_teacher():
+    """On the teacher's own walk, which the student never sees."""
+    environment = tiny_environment(teacher="stairs", seed=9)
+    teacher = Teacher("stairs", environment)
+    percept = environment.reset()
+    seen, wanted = [], []
+    for _ in range(50):
+        seen.append(percept.observation.clone())
+        wanted.append(teacher.actions(percept))
+        percept = environment.step(wanted[-1]).percept
+    seen, wanted = torch.cat(seen), torch.cat(wanted)
+
     torch.manual_seed(0)
-    sizes = {"ppo__horizon": 16, "steps": 45 * 128, "imitation__share": 1}
-    learner = Learner(tiny_environment(teacher="stairs", **sizes))
-    losses = [learner.iterate()["loss/imitation"] for _ in range(40)]
-    assert np.mean(losses[-5:]) < 0.7 * np.mean(losses[:5])
+    sizes = {"num_envs": 32, "ppo__horizon": 16, "ppo__actor_layers": [64]}
+    lessons = {"steps": 10 * 512, "imitation__share": 1, "imitation__epochs": 12}
+    learner = Learner(tiny_environment(teacher="stairs", **sizes, **lessons))
+    before = (learner.network(seen) - wanted).square().mean()
+    for _ in range(10):
+        learner.iterate()
+    after = (learner.network(seen) - wanted).square().mean()
+    assert after < 0.7 * before
+    assert after < wanted.var(0).mean(), "one fixed action would do as well"
 
 
 def test_a_teacher_may_see_a_height_scan_and_is_credited(output):
