@@ -25,6 +25,11 @@ _WALK = 20.0  # s between stops
 _WARM_UP = 120.0  # s in which the black box fills and is first saved
 
 
+def _own_memory(process):
+    """In MB. The kernel may drop a library's pages, which would hide a leak in RSS."""
+    return memory(process, "RssAnon") + memory(process, "VmSwap")
+
+
 def run(rig, seconds):
     operator = rig.operator
     start = time.monotonic()
@@ -42,7 +47,7 @@ def run(rig, seconds):
         samples.append(
             (
                 time.monotonic() - start,
-                *(memory(rig.processes[node]) for node in ("bridge", "watchdog")),
+                *(_own_memory(rig.processes[node]) for node in ("bridge", "watchdog")),
             )
         )
         if samples[-1][0] >= seconds:
@@ -61,7 +66,7 @@ def run(rig, seconds):
         node: {
             "first_quarter_mb": first[i],
             "last_quarter_mb": last[i],
-            "peak_mb": memory(rig.processes[node], "VmHWM"),
+            "peak_rss_mb": memory(rig.processes[node], "VmHWM"),
         }
         for i, node in enumerate(("bridge", "watchdog"), 1)
     }
