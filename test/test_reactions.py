@@ -1,6 +1,7 @@
 """Each reaction, judged by what becomes of the simulated robot."""
 
 import math
+from contextlib import nullcontext
 
 import numpy as np
 import pytest
@@ -310,6 +311,17 @@ def test_a_robot_that_is_wired_wrongly_stays_down_or_lies_down_again(mistake, re
     sim.run(4.0)
     assert GO2.is_lying(sim.true_q)
     assert max(sim.tilt, sim.upwards) < 0.6
+
+
+@pytest.mark.parametrize("imu_yaw", [0.0, 1.57, 3.14])
+def test_on_a_slope_it_shows_its_imu_before_it_leans_uphill(imu_yaw):
+    world = {**JOINT_STATE, "world.slope": -0.26, "sensors.imu_yaw": imu_yaw}
+    sim = Watched("stairs", world, start="released")
+    with pytest.raises(LegbridgeError, match="turned by") if imu_yaw else nullcontext():
+        sim.stand()
+    sim.run(3.0)
+    assert GO2.is_lying(sim.true_q) == bool(imu_yaw)
+    assert sim.tilt < 0.5
 
 
 @pytest.mark.parametrize("imu_yaw", [0.0, -1.57])

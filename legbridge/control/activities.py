@@ -266,14 +266,17 @@ class Rising(_FixedPose):
             problem = "the ground is too steep to rise on; carry the robot off it"
             self._alarm = Alarm("steep_ground", Reaction.DAMP, problem)
             return
-        if not ground.is_level and (folding or self._seen.footholds.bear_load):
-            pose = postures.leaning(pose, ground.gradient)
+        must_lean = not ground.is_level and (folding or self._seen.footholds.bear_load)
         if verifies_wiring:
-            yield postures.lift(start, postures.pitched(pose, NOD))
+            # A turned IMU would lean it the wrong way, and a crouch needs no lean.
+            nodding = postures.crouched(pose) if must_lean else pose
+            yield postures.lift(start, postures.pitched(nodding, NOD))
             before = self._seen.state
-            start = postures.pitched(pose, -NOD)
+            start = postures.pitched(nodding, -NOD)
             yield _NOD_TIME, postures.hold(start)
             self._verify_imu(before)
+        if must_lean:
+            pose = postures.leaning(pose, ground.gradient)
         yield postures.lift(start, pose)
         if robot.is_lying(self._seen.state.q) and not robot.is_lying(pose):
             self._alarm = not_following("the robot has not risen; lighten its load")

@@ -203,6 +203,10 @@ class Postures:
         feet[:, :2] += _LEAN * feet[:, 2:] * gradient
         return kinematics.inverse(feet, pose, iterations=4)
 
+    def crouched(self, pose: np.ndarray) -> np.ndarray:
+        """Halfway from the folded pose to `pose`."""
+        return (self._robot.folded_pose + pose) / 2
+
     def pitched(self, pose: np.ndarray, angle: float) -> np.ndarray:
         """`pose` with the nose lowered by a small `angle`, rad."""
         kinematics = self._robot.kinematics

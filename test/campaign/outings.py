@@ -5,14 +5,10 @@ import random
 from pathlib import Path
 from typing import NamedTuple
 
-from shared_data import SHARED
 from spoilt import FAILURES, MISTAKES
 
 from legbridge import Robot
 
-OTHER_ROBOTS = {
-    name: SHARED / f"trained/{name}_trot.onnx" for name in ("a1", "go1", "b2")
-}
 _FLAT = {"world.payload", "world.friction"}
 CHORDS = [("L2", "A"), ("Start",), ("L2", "X"), ("L2", "Y"), ("R1", "Right")]
 EXAMPLE = f"{Path(__file__).parents[2]}/examples/own_controller.py:Trot"
@@ -102,17 +98,14 @@ def draw(seed):
 
 
 def draw_with_bundles(seed):
-    """Without the policies for other robots, every outing has a Go2."""
     dice = Dice(seed)
     robot = dice.weighted({"go2": 8, "a1": 1, "go1": 0.5, "b2": 1})
-    if robot != "go2" and not OTHER_ROBOTS[robot].exists():
-        robot = "go2"
     ground = dice.weighted(
         {"level": 3, "slope": 2, "stones": 1, "stairs": 3, "rope": 0.4}
     )
     if ground == "stairs" and robot != "go2":
         ground = "slope"
-    policies = [str(OTHER_ROBOTS.get(robot, "trot"))]
+    policies = [f"{robot}-trot"]
     parameters = {"motion.creep_time": dice.choice([2.0, 20.0]), "fallback_policy": ""}
     if robot == "go2":
         policies = ["stairs", "trot"]
