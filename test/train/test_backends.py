@@ -1,25 +1,16 @@
-"""The GPU back end: on Warp's CPU device, and on a GPU where there is one."""
+"""The GPU back end, on Warp's CPU device."""
 
 import pytest
 import torch
-from rsl_rl.algorithms import PPO
-from rsl_rl.storage import RolloutStorage
-from tensordict import TensorDict
 from training import tiny_environment, tiny_settings
 
 from legbridge.errors import InputError
 from legbridge.train.hardware import Hardware, choose_hardware, fitted_to_memory
-from legbridge.train.policy.gpu_update import GpuUpdate
 from legbridge.train.policy.learner import Learner
-from legbridge.train.policy.models import build_models
-from legbridge.train.policy.optimisers import create_optimiser
 from legbridge.train.probe import explain, probe_gpu
-from legbridge.train.settings import chosen_robot, load_settings
-from legbridge.train.task.layout import actor_layout, critic_layout
+from legbridge.train.settings import load_settings
 
 no_gpu = pytest.mark.skipif(torch.cuda.is_available(), reason="this machine has a GPU")
-
-needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
 
 
 @pytest.mark.long
@@ -62,58 +53,6 @@ def test_ppo_learns_on_warp():
     assert learner.steps == 3 * 8 * 4
     assert torch.tensor([list(each.values()) for each in figures]).isfinite().all()
     assert not torch.equal(before, learner.network.mlp[0].weight)
-
-
-@pytest.mark.parametrize("optimiser", ["adam", "soap"])
-@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=needs_gpu)])
-def test_the_gpus_update_learns_what_rsl_rls_does(device, optimiser):
-    """36 steps, which pass a capture and a change of SOAP's bases."""
-    ours, theirs = (_ppo_on_made_up_steps(device, optimiser) for _ in range(2))
-    first = _weights(ours)
-    update = GpuUpdate(ours)
-    for seed in range(3):
-        _collect(ours, seed)
-        losses = update()
-        _collect(theirs, seed)
-        assert losses == pytest.approx(theirs.update()[0], abs=1e-3)
-        assert ours.learning_rate == theirs.learning_rate != 1e-3
-    learned = _weights(theirs) - first
-    assert (_weights(ours) - _weights(theirs)).norm() < 0.05 * learned.norm()
-
-
-def _ppo_on_made_up_steps(device, optimiser):
-    torch.manual_seed(0)
-    settings = tiny_settings()
-    robot = chosen_robot(settings)
-    sizes = {
-        "actor": actor_layout(settings, robot).size,
-        "critic": critic_layout(settings, robot).size,
-    }
-    sample = TensorDict({name: torch.zeros(256, size) for name, size in sizes.items()})
-    sample.batch_size = [256]
-    actor, critic = build_models(settings, robot, sample)
-    storage = RolloutStorage("rl", 256, 4, sample, [12], device)
-    ppo = PPO(actor, critic, storage, num_learning_epochs=3, device=device)
-    weights = [*actor.parameters(), *critic.parameters()]
-    ppo.optimizer = create_optimiser(optimiser, weights, ppo.learning_rate)
-    return ppo
-
-
-@torch.no_grad()
-def _collect(ppo, seed):
-    torch.manual_seed(seed)
-    ppo.entropy_coef = 0.1 * seed
-    for stored in ppo.storage.observations:
-        seen = stored.apply(torch.randn_like)
-        reward = ppo.act(seen)[:, 0] * seen["actor"][:, 0]
-        ppo.process_env_step(seen, reward, reward > 0.5, {})
-    ppo.compute_returns(seen)
-    torch.manual_seed(seed)
-
-
-def _weights(ppo):
-    models = (ppo.actor, ppo.critic)
-    return torch.cat([one.data.flatten() for m in models for one in m.parameters()])
 
 
 @pytest.mark.long

@@ -12,7 +12,7 @@ import mujoco_warp
 import torch
 import warp
 
-from legbridge.train.cuda_graphs import no_collection
+from legbridge.train.physics.graphs import no_collection
 
 _log = logging.getLogger(__name__)
 # Per robot. On a GPU, none has been seen with more than 64 rows, even on its back.

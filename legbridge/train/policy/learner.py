@@ -13,7 +13,6 @@ from rsl_rl.storage import RolloutStorage
 from tensordict import TensorDict
 
 from legbridge.train.policy.edges import EdgeTrainer
-from legbridge.train.policy.gpu_update import GpuUpdate
 from legbridge.train.policy.imitation import imitate, led_by_teacher
 from legbridge.train.policy.models import build_models
 from legbridge.train.policy.networks import Actor
@@ -54,7 +53,6 @@ class Learner:
         self._observation = self._views(percept)
         self.ppo = self._create_ppo(rank)
         self.ppo.actor.forget(percept.fresh)
-        self._gpu_update: GpuUpdate | None = None
         self._edges = None
         if self.network.edges:
             self._edges = EdgeTrainer(self.network, environment)
@@ -123,7 +121,7 @@ class Learner:
         else:
             self._schedule((progress - imitation) / max(1 - imitation, 1e-9))
             self._collect()
-            losses = self._update()
+            losses, _ = ppo.update()
             self._update_average(1 / (1 + _AVERAGED_SHARE * self.iteration))
         if self._edges:
             # Only now, so that PPO judged the steps by the very actor that took them.
@@ -136,16 +134,6 @@ class Learner:
             "ppo/learning_rate": ppo.learning_rate,
             "ppo/noise": ppo.actor.output_std.mean().item(),
         }
-
-    def _update(self) -> dict[str, float]:
-        ppo = self.ppo
-        is_plain = not (self._teacher or ppo.actor.is_recurrent or ppo.is_multi_gpu)
-        is_frozen = self.iteration < self._frozen_until
-        if self.environment.device.type != "cuda" or is_frozen or not is_plain:
-            losses, _ = ppo.update()
-            return losses
-        self._gpu_update = self._gpu_update or GpuUpdate(ppo)
-        return self._gpu_update()
 
     def _schedule(self, progress: float) -> None:
         ppo = self.ppo

@@ -16,10 +16,10 @@ from torch import Tensor
 from legbridge.robot import Robot
 from legbridge.rotations import heading
 from legbridge.sim.terrain import Box, Terrain
-from legbridge.train.cuda_graphs import replayed
 from legbridge.train.hardware import Hardware
 from legbridge.train.parameters import TrainParameters
 from legbridge.train.physics.engine import create_physics
+from legbridge.train.physics.graphs import replayed
 from legbridge.train.task.commands import Commands, Pushes
 from legbridge.train.task.curriculum import LEVELS, Tally
 from legbridge.train.task.flights import Flights

@@ -27,16 +27,8 @@ def no_collection() -> Iterator[None]:
             gc.enable()
 
 
-class Replay(Generic[T]):
-    """Each call overwrites the result of the last.
-
-    `function` must update its state in place, keep to fixed shapes, read nothing back
-    and draw only from `generator`.
-    """
-
-    def __init__(
-        self, function: Callable[[], T], generator: torch.Generator | None = None
-    ) -> None:
+class _Replay(Generic[T]):
+    def __init__(self, function: Callable[[], T], generator: torch.Generator) -> None:
         self._function = function
         self._generator = generator
         self._calls = 0
@@ -47,8 +39,7 @@ class Replay(Generic[T]):
         if self._calls <= _WARM_UP_CALLS:
             return self._function()
         if self._calls == _WARM_UP_CALLS + 1:
-            if self._generator is not None:
-                self._graph.register_generator_state(self._generator)
+            self._graph.register_generator_state(self._generator)
             # This records the kernels without running them.
             with no_collection(), torch.cuda.graph(self._graph):
                 self._result = self._function()
@@ -68,7 +59,10 @@ def _on_one_thread(function: Callable[[], T]) -> T:
 
 
 def replayed(function: Callable[[], T], generator: torch.Generator) -> Callable[[], T]:
-    """A `Replay` of a part of the task, if `generator` is on a GPU."""
+    """`function`, from a graph if `generator`, its source of randomness, is on a GPU.
+
+    It must update its state in place, keep to fixed shapes and read nothing back.
+    """
     if generator.device.type == "cuda":
-        return Replay(function, generator)
+        return _Replay(function, generator)
     return partial(_on_one_thread, function)
