@@ -1,136 +1,12 @@
-"""Each reaction, judged by what becomes of the simulated robot."""
+"""Faults of the link, the sensors and the motors, judged by the simulated robot."""
 
-import math
 from contextlib import nullcontext
 
 import numpy as np
 import pytest
-from bundles import with_terms
+from watched import GO2, JOINT_STATE, TORQUE, Watched, walking
 
-from legbridge import LegbridgeError, Robot, Simulation
-from legbridge.policy.terms import Grid, Term
-
-GO2 = Robot.load()
-QUICK = {"state_rate": 250.0, "timestep": 0.004}
-JOINT_STATE = {"driver": "joint_state"}
-TORQUE = {**JOINT_STATE, "joint_state.interface": "torque", "state_rate": 500.0}
-GROUNDS = {
-    "up": {"world.stair_height": 0.16},
-    "down": {"world.stair_height": -0.16},
-    "slope": {"world.slope": 0.245},
-}
-
-
-class Watched(Simulation):
-    """It keeps the worst that has happened to the robot."""
-
-    def __init__(self, policy="trot", world=None, parameters=None, start="held"):
-        world = {**QUICK, "builtin.start": start, **(world or {})}
-        super().__init__(policy, parameters=parameters, sim=world)
-        self.on_step = self._look
-        self.forget()
-
-    def forget(self):
-        self.tilt = self.upwards = self.downwards = 0.0
-
-    def logged(self, name):
-        return [event.message for event in self.events if event.name == name]
-
-    def time_to(self, mode, patience=10.0):
-        start = self.time
-        while self.mode != mode:
-            assert self.time - start < patience, self.events[-4:]
-            self.run(0.004)
-        return self.time - start
-
-    def _look(self):
-        _, x, y, _ = self.true_quaternion
-        self.tilt = max(self.tilt, 2 * math.asin(min(math.hypot(x, y), 1.0)))
-        self.upwards = max(self.upwards, self.true_velocity[2])
-        self.downwards = max(self.downwards, -self.true_velocity[2])
-
-
-def walking(policy="trot", world=None, parameters=None, seconds=1.0):
-    sim = Watched(policy, world, parameters)
-    sim.walk((0.5, 0, 0))
-    sim.run(seconds)
-    return sim
-
-
-def climbing(ground, parameters=None, seed=0):
-    world = {**GROUNDS[ground], "world.payload": 2.0, "seed": seed}
-    return walking(["stairs", "trot"], world, parameters, seconds=3.5)
-
-
-def stays_put(sim, seconds=2.5):
-    start = sim.true_position
-    sim.run(seconds)
-    return sim.tilt < 0.8 and np.linalg.norm(sim.true_position - start) < 0.15
-
-
-@pytest.mark.parametrize("ground", GROUNDS)
-def test_a_stop_on_stairs_or_a_slope_balances_and_lying_down_is_refused(ground):
-    sim = climbing(ground)
-    sim.stand()
-    assert sim.mode == "balancing"
-    assert stays_put(sim)
-    with pytest.raises(LegbridgeError, match="too steep to lie down"):
-        sim.lie_down()
-    with pytest.raises(LegbridgeError, match="switch on level ground"):
-        sim.switch("trot")
-    assert stays_put(sim, 1.0)
-
-
-def test_a_stop_with_all_feet_on_one_tread_still_balances():
-    world = {"world.stair_height": 0.16, "seed": 1}
-    for seconds in np.arange(3.0, 3.6, 0.1):
-        sim = walking("stairs", world, seconds=seconds)
-        sim.stand()
-        assert sim.mode == "balancing"
-
-
-def test_a_robot_rises_on_a_slope_and_lies_down_on_a_gentle_one():
-    sim = Watched(world={"world.slope": 0.17}, start="released")
-    sim.stand()
-    assert sim.mode == "balancing"
-    assert stays_put(sim)
-    sim.lie_down()
-    assert sim.tilt < 0.35
-    assert GO2.is_lying(sim.true_q)
-
-
-def test_a_robot_that_lies_on_a_steep_slope_is_not_raised():
-    sim = Watched(world={"world.slope": 0.36}, start="released")
-    with pytest.raises(LegbridgeError, match="too steep to rise on"):
-        sim.stand()
-    assert stays_put(sim)
-
-
-def test_with_a_low_battery_the_operator_creeps_off_the_stairs_and_it_lies_down():
-    sim = climbing("up", seed=1)
-    sim.set_faults(battery=9)
-    sim.time_to("balancing")
-    assert stays_put(sim, 1.0)
-    sim.walk((1.0, 0, 0))
-    start = sim.true_position[0]
-    sim.run(1.5)
-    assert 0.2 < sim.true_position[0] - start < 0.65
-    sim.time_to("damping", 15.0)
-    assert (sim.fault, sim.true_position[0] > 3.1) == ("low_battery", True)
-    assert sim.tilt < 0.8
-    assert GO2.is_lying(sim.true_q)
-
-
-@pytest.mark.parametrize("ground", GROUNDS)
-@pytest.mark.parametrize("fault", [{"motor_temperature": 95}, {"state_rate": 11}])
-def test_a_robot_that_must_go_down_on_steep_ground_sinks_in_place(ground, fault):
-    sim = climbing(ground, {"motion.creep_time": 2.0})
-    sim.stand()
-    sim.set_faults(**fault)
-    sim.time_to("damping")
-    assert "standing" not in sim.logged("mode")[3:]
-    assert stays_put(sim) or np.abs(sim.true_velocity).max() < 0.05
-    assert sim.tilt < 1.0
+from legbridge import LegbridgeError
 
 
 @pytest.mark.parametrize("moment", [1.66, 1.72])
@@ -154,14 +30,6 @@ def test_a_fast_robot_on_a_bad_link_is_slowed_before_its_pose_is_fixed(
     sim.run(2.0)
     assert sim.mode == "standing"
     assert sim.tilt < 0.5
-
-
-def test_a_switch_is_cancelled_if_the_stairs_begin_while_it_is_prepared():
-    sim = walking(["stairs", "trot"], GROUNDS["down"], seconds=2.0)
-    sim.switch("trot")
-    sim.run(3.0)
-    assert "the switch to trot is cancelled" in sim.logged("policy")[-1]
-    assert (sim.policy.name, sim.mode) == ("stairs", "walking")
 
 
 @pytest.mark.parametrize("world", [{}, {**JOINT_STATE, "sensors.imu_rate": 50}, TORQUE])
@@ -412,55 +280,3 @@ def test_the_simulated_stop_button_is_required_and_works(world):
     sim.run(2.0)
     assert sim.fault == "stop"
     assert GO2.is_lying(sim.true_q)
-
-
-@pytest.fixture(scope="module")
-def seeing(tmp_path_factory):
-    grid = Grid((-0.4, 0.0, 0.4, 0.8), (-0.2, 0.0, 0.2))
-    path = tmp_path_factory.mktemp("bundles") / "seeing.onnx"
-    return with_terms(path, Term("height_scan", grid=grid), base="stairs")
-
-
-@pytest.mark.parametrize("offset", [-0.6, 0.6])
-def test_a_map_that_contradicts_the_legs_never_reaches_the_policy(seeing, offset):
-    sim = walking(seeing)
-    scans = []
-    sim.on_step = lambda: scans.append(sim.policy.observation[-12:])
-    sim.set_faults(map_offset=offset)
-    sim.time_to("standing")
-    assert np.ptp(scans) < 0.1
-    with pytest.raises(LegbridgeError, match=r"the map has the ground 0\.\d\d m"):
-        sim.walk((0.5, 0, 0))
-
-
-@pytest.mark.parametrize("speed", [0.3, 1.0])
-def test_the_robot_stops_before_a_drop_that_the_map_has_not_seen(seeing, speed):
-    sim = Watched(seeing, {"world.stair_height": -0.7, "map.sight_depth": 0.3})
-    sim.walk((speed, 0, 0))
-    sim.time_to("standing")
-    assert "has not seen the ground" in sim.logged("input_failed")[0]
-    assert sim.true_position[0] < 1.0 - 0.25  # the front feet are short of the edge
-    sim.walk((-0.3, 0, 0))
-    sim.run(1.5)
-    assert sim.mode == "walking"
-
-
-@pytest.mark.parametrize("riser", [0.17, -0.17])
-def test_a_true_map_with_scattered_holes_ends_no_walk_on_stairs(seeing, riser):
-    sim = walking(seeing, {"world.stair_height": riser, "map.holes": 0.1}, seconds=8.5)
-    assert not sim.logged("input_failed")
-    assert sim.true_position[0] > 2.5
-
-
-@pytest.mark.parametrize("kick", [4.0, -3.5])
-def test_a_robot_that_lies_on_its_legs_is_not_rolled_over_by_a_rise(kick):
-    sim = Simulation()
-    sim.stand()
-    sim.push((0, kick, 0))
-    sim.run(3.0)
-    assert 0.4 < sim.plant.tilt < 0.8
-    sim.reset()
-    with pytest.raises(LegbridgeError, match="lies beside its feet"):
-        sim.stand()
-    sim.run(2.0)
-    assert sim.plant.tilt < 0.8
