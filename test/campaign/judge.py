@@ -37,13 +37,16 @@ TROUBLES = ("spoil", "delay_controller")
 FAIR_LATCHES = ("tilt", "stop", "shutdown", "low_battery", "motor_heat")
 
 
-def is_grave(step):
+def is_grave(step, outing):
     """Whether the robot may have to go down after it, wherever it stands."""
     values = step.keywords
     if step.method == "spoil":
         return step.arguments[0] not in FAILURES
     if step.method == "set_faults":
-        return values.get("delay", 0) > 0.045 or bool({*values} - {*REPORTS, *LINK})
+        # With torques, no gains can hold a robot up over a longer lag.
+        has_torques = outing.sim.get("joint_state.interface") == "torque"
+        is_late = values.get("delay", 0) > (0.032 if has_torques else 0.045)
+        return is_late or bool({*values} - {*REPORTS, *LINK})
     if step.method == "pause_bridge":
         return step.arguments[0] > 0.025
     is_stop = step.method == "stop" or step.arguments == ("L2", "B")
@@ -101,7 +104,7 @@ class Run:
     def perform(self, step):
         sim = self.sim
         self.steps_begun += 1
-        self._is_grave |= is_grave(step)
+        self._is_grave |= is_grave(step, self.outing)
         self._is_troubled |= step.method not in ("run", *REQUESTS)
         # With no fallback, a robot whose controller fails may have to sink in place.
         self._is_grave |= step.method in TROUBLES and not sim.models.fallback
@@ -295,9 +298,8 @@ def falls_anyway(outing, run):
         sim.walk((0, 0, 0))
         for step in outing.steps[run.last_walked_in :]:
             is_report = bool(set(step.keywords) & set(REPORTS))
-            if not (
-                step.method in (*REQUESTS, *TROUBLES) or is_report or is_grave(step)
-            ):
+            is_skipped = is_report or step.method in (*REQUESTS, *TROUBLES)
+            if not (is_skipped or is_grave(step, outing)):
                 twin.perform(step)
         sim.run(twin.end - sim.time + 0.1)
     except Fell:

@@ -97,12 +97,7 @@ def test_motors_that_keep_their_last_torque_end_a_walk():
 
 @pytest.mark.parametrize(
     ("delay", "lag_rate", "mode"),
-    [
-        (0.03, 0.05, "standing"),
-        (0.05, 0.2, "standing"),
-        (0.038, 0.05, "idle"),
-        (0.2, 0.2, "damping"),
-    ],
+    [(0.032, 0.2, "standing"), (0.032, 0.05, "idle"), (0.2, 0.2, "damping")],
 )
 def test_a_robot_that_gets_torques_comes_to_rest_although_its_states_lag(
     delay, lag_rate, mode
@@ -118,6 +113,16 @@ def test_a_robot_that_gets_torques_comes_to_rest_although_its_states_lag(
     assert sim.mode == mode
     assert sim.tilt < 0.5
     assert np.abs(sim.state.dq).max() < 1.0
+
+
+@pytest.mark.parametrize("moment", [0.5, 0.74])
+@pytest.mark.parametrize("delay", [0.04, 0.12])
+def test_a_robot_that_gets_torques_sinks_before_a_lag_buckles_it(delay, moment):
+    sim = walking(world={**TORQUE, "timestep": 0.002}, seconds=moment)
+    sim.set_faults(delay=delay, lag_rate=0.2)
+    sim.run(3.0)
+    assert sim.tilt < 0.5
+    assert sim.fault == "state_lag"
 
 
 @pytest.mark.parametrize("world", [{}, {**JOINT_STATE, "sensors.effort": False}])
@@ -211,13 +216,14 @@ def test_a_robot_that_rose_in_a_harness_shows_its_imu_before_it_walks(imu_yaw):
 
 
 def test_with_torques_alone_a_robot_that_loses_its_imu_still_sinks_softly():
-    sim = walking(world=TORQUE)
-    sim.stand()
-    sim.forget()
-    sim.set_faults(silent_sensor="imu")
-    sim.run(2.0)
+    sim, self_damped = walking(world=TORQUE), walking(world=JOINT_STATE)
+    for one in (sim, self_damped):
+        one.stand()
+        one.forget()
+        one.set_faults(silent_sensor="imu")
+        one.run(2.0)
     assert sim.fault == "stale_state"
-    assert sim.downwards < 0.4
+    assert sim.downwards < 1.05 * self_damped.downwards < 0.5
     assert GO2.is_lying(sim.true_q)
 
 

@@ -12,6 +12,9 @@ _DEADLINE_WINDOW = 2.0  # s
 _LAG_TIME = 0.06  # s that a lag must last; a backlog after a stall drains sooner
 _SEVERE_LAG = 2.0  # times max_lag, beyond which a policy can no longer stop the robot
 _TORQUE_LAG = 0.5  # times max_lag; with torques a trot begins to rock at 30 ms
+# Times max_lag. With torques, the gains that suit a longer lag than 34 ms are too soft
+# to hold a Go2 up, and it buckles over its feet. Damped, it sinks between them.
+_BUCKLING_LAG = 0.85
 _SPARSE_TIME = 0.13  # s of long gaps in a row; healthy links show shorter runs of them
 _SPARSE_HOLD = 0.5  # s; the alarm must outlast the gaps that it is about
 
@@ -33,13 +36,14 @@ class TimingGuards:
     """`sends_torques` says that the motors' PD law runs over the link too."""
 
     def __init__(self, sends_torques: bool) -> None:
-        self._lag_share = _TORQUE_LAG if sends_torques else 1.0
+        self._sends_torques = sends_torques
         self.fresh_at = -math.inf
         """When the robot last showed that it is alive."""
         self.missed_deadlines = 0
         self._misses: deque[float] = deque()
         self._ticked_at = math.inf
         self._lagging = Persistence(_LAG_TIME)
+        self._buckling = Persistence(_LAG_TIME)
         self._sparse_since = math.inf
         self._long_gap_ended_at = -math.inf
 
@@ -84,24 +88,30 @@ class TimingGuards:
         if parameters.max_state_gap < gap < math.inf:
             alarms += self._on_long_gap(now, gap, parameters.max_state_gap)
         self.fresh_at = now
-        max_lag = self._lag_share * parameters.max_lag
-        if self._lagging.lasts(now, 0 < max_lag < lag):
-            is_severe = lag > _SEVERE_LAG * parameters.max_lag
-            problem = (
-                f"states lag by {lag * 1e3:.0f} ms; check the link, "
-                "or for a slow simulator set guards.max_lag to 0"
+        return alarms + self._check_lag(now, lag, parameters.max_lag)
+
+    def _check_lag(self, now: float, lag: float, max_lag: float) -> list[Alarm]:
+        share = lag / max_lag if max_lag else 0.0
+        has_torques = self._sends_torques
+        buckles = self._buckling.lasts(now, has_torques and share > _BUCKLING_LAG)
+        if not self._lagging.lasts(now, share > (_TORQUE_LAG if has_torques else 1)):
+            return []
+        problem = (
+            f"states lag by {lag * 1e3:.0f} ms; check the link, "
+            "or for a slow simulator set guards.max_lag to 0"
+        )
+        if buckles:
+            return [Alarm("state_lag", Reaction.DAMP, problem)]
+        is_severe = share > _SEVERE_LAG
+        return [
+            Alarm(
+                "state_lag",
+                Reaction.HOLD if is_severe else Reaction.STAND,
+                problem,
+                allows_creeping=not is_severe,
+                allows_braking=True,
             )
-            reaction = Reaction.HOLD if is_severe else Reaction.STAND
-            alarms.append(
-                Alarm(
-                    "state_lag",
-                    reaction,
-                    problem,
-                    allows_creeping=not is_severe,
-                    allows_braking=True,
-                )
-            )
-        return alarms
+        ]
 
     def _on_long_gap(self, now: float, gap: float, max_gap: float) -> list[Alarm]:
         """One long gap is a stall. Several in a row starve the policy."""
