@@ -95,7 +95,7 @@ def test_the_report_works_offline_and_replays_the_robot(folder):
         start = page.locator("input").input_value()
         page.get_by_role("button", name="Play").click()
         page.wait_for_function(f"() => viewers[0].clock.time > {start} + 0.05")
-        later = page.evaluate("viewers[0].clock.time + 1")
+        later = page.evaluate("viewers[0].clock.whole[1] - 0.05")
         page.evaluate(f"viewers[0].clock.moveTo({later})")  # as a click on a time does
         page.wait_for_timeout(100)
         assert page.evaluate("viewers[0].clock.time") >= later

@@ -28,10 +28,14 @@ def above_25_hz(time, dq, gyro):
 
 @pytest.fixture(scope="module")
 def simulated_noise():
+    """The noise grows with the speed, and the real robots did not keep to one."""
     sim = Simulation(sim=HELD)
     sim.walk((1.0, 0, 0))
     sim.run(1.0)
-    states = [sim.run(0.002) or sim.state for _ in range(1000)]
+    states = []
+    for speed in (1.0, 0.5):
+        sim.walk((speed, 0, 0))
+        states += [sim.run(0.002) or sim.state for _ in range(750)]
     columns = [
         [getattr(one, name) for one in states] for name in ("time", "dq", "gyro")
     ]
@@ -47,9 +51,8 @@ def test_a_walking_robot_is_as_noisy_as_real_ones_were_measured(simulated_noise)
 def test_its_noise_lies_among_that_of_the_real_runs(simulated_noise):
     runs = [Recording.load(SHARED / "logs" / name) for name in REAL_WALKS]
     real = np.array([above_25_hz(run.time, run.dq, run.gyro) for run in runs])
-    assert (real.min(0) < simulated_noise).all() and (
-        simulated_noise < real.max(0)
-    ).all()
+    assert (real.min(0) < simulated_noise).all()
+    assert (simulated_noise < real.max(0)).all()
 
 
 def test_a_standing_robot_is_quiet():

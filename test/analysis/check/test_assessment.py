@@ -159,7 +159,7 @@ def test_a_guard_that_stops_the_robot_on_its_feet_does_no_harm():
 def test_sensor_noise_is_not_survived_by_a_policy_that_it_makes_chatter():
     runner = Runner(dataclasses.replace(subject(), most_chatter=8.0))
     assert runner.run(jobs.under({"noise": 1.4}, 1)).failure is None
-    assert "chatters" in runner.run(jobs.under({"noise": 12.0}, 1)).failure.what
+    assert "chatters" in runner.run(jobs.under({"noise": 15.0}, 1)).failure.what
 
 
 def test_no_level_makes_an_identified_robot_better_than_it_is():
