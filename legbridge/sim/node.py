@@ -30,8 +30,8 @@ from legbridge.topics import Message, Topic
 _TRUTH_RATE = 50.0  # Hz
 _LONGEST_LAG = 0.02  # s; beyond it the simulation runs slow, and never catches up
 _PRESS_TIME = 0.15  # s
-_OWN_COMMANDS = 200
-_LISTENING_TIME = 0.6  # s, which covers discovery
+_REMEMBERED = 200  # of its own commands, and of its own states
+_LISTENING_TIME = 0.6  # s, which covers discovery unless a packet is lost
 
 
 class SimNode(ConfiguredNode[SimParameters]):
@@ -53,6 +53,7 @@ class SimNode(ConfiguredNode[SimParameters]):
     def start(self) -> None:
         settings = self.settings
         self._simulated = SimulatedRobot(robot_of(settings.robot), settings)
+        self._own_states: deque[bytes] = deque(maxlen=_REMEMBERED)
         if not settings.isolated:
             self._refuse_hardware()
         self._connect_firmware()
@@ -80,20 +81,29 @@ class SimNode(ConfiguredNode[SimParameters]):
         Collector()
 
     def _refuse_hardware(self) -> None:
-        """Our states would reach its controller, and our commands its motors."""
-        topic = self._simulated.firmware.state_topics[0]
+        """Our states would reach its controller, and our commands its motors.
 
-        def refuse(_: bytes) -> None:
-            raise InputError(
-                f"a robot already publishes {self.full_name(topic.name)}; give the "
-                "simulator another ROS_DOMAIN_ID, or start it with 'legbridge sim'"
+        It listens before it speaks, and ever after for a robot that is found late.
+        """
+        subscriptions = {
+            topic: self.subscribe(
+                topic._replace(depth=1), partial(self._on_state, topic.name)
             )
-
-        subscription = self.subscribe(topic, refuse)
+            for topic in self._simulated.firmware.state_topics
+        }
         end = time.monotonic() + _LISTENING_TIME
         while time.monotonic() < end:
             self.spin_once()
-        self.destroy_subscription(subscription)
+        for topic, subscription in subscriptions.items():
+            if topic.is_shared:  # an arm may join it later
+                self.destroy_subscription(subscription)
+
+    def _on_state(self, topic: str, data: bytes) -> None:
+        if data not in self._own_states:
+            raise InputError(
+                f"a robot already publishes {self.full_name(topic)}; give the "
+                "simulator another ROS_DOMAIN_ID, or start it with 'legbridge sim'"
+            )
 
     def _on_wire(self, topic: Topic) -> Topic:
         return topic.in_simulation(self.settings.isolated)
@@ -110,7 +120,7 @@ class SimNode(ConfiguredNode[SimParameters]):
             topic.name: self.publisher(self._on_wire(topic)) for topic in outputs
         }
         self._command_topics = {topic.name for topic in firmware.command_topics}
-        self._own_commands: deque[Message] = deque(maxlen=_OWN_COMMANDS)
+        self._own_commands: deque[Message] = deque(maxlen=_REMEMBERED)
         for topic in firmware.request_topics:
             answer = partial(self._simulated.on_message, topic.name)
             self.subscribe(self._on_wire(topic)._replace(lossy=True), answer)
@@ -181,6 +191,8 @@ class SimNode(ConfiguredNode[SimParameters]):
             for topic, data in messages:
                 if topic in self._command_topics:
                     self._own_commands.append((topic, data))
+                else:
+                    self._own_states.appendleft(data)
                 self._send[topic](data)
 
     def close(self) -> None:

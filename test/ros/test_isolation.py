@@ -88,6 +88,15 @@ def test_beside_a_robot_no_simulator_starts_and_no_bridge_follows_a_trainer(
 
 
 @pytest.mark.long
+def test_a_simulator_gives_way_to_a_robot_that_appears_later(rig):
+    process = start_node("sim", [], {}, stderr=subprocess.PIPE, text=True)
+    rig.callback(process.kill)
+    rig.operator.wait(lambda: rig.operator.count_publishers("/sim/fallen"))
+    rig.start("sim")
+    assert "a robot already publishes" in process.communicate(timeout=30)[1]
+
+
+@pytest.mark.long
 def test_a_simulated_bridge_loads_an_announced_bundle_once_the_robot_stands(rig):
     operator = rig.operator
     bundle = str(
