@@ -43,7 +43,7 @@ TOPICS = {
     ),
     "watchdog": ((t.HEARTBEAT,), (u.LOWCMD, t.WATCHDOG_STATUS)),
     "sim": (
-        (*_TO_ROBOT, t.PRESS),
+        (*_TO_ROBOT, t.PRESS, u.LOWSTATE),
         (*_FROM_ROBOT, t.TRUTH, t.FALLEN, t.CLOCK, t.MAP, t.MAP_POSE),
     ),
     "trainer": ((), (t.BUNDLE, t.DIAGNOSTICS)),
