@@ -208,8 +208,11 @@ class ModeMachine:
         return Reply(True, where)
 
     def _has_collapsed(self, seen: Situation) -> bool:
-        is_on_policy = self.activity.mode in ON_POLICY
-        return is_on_policy and self._robot.is_lying(seen.state.q)
+        if self.activity.mode not in ON_POLICY:
+            return False
+        if seen.footholds.ground().is_gentle:
+            return self._robot.is_lying(seen.state.q)
+        return self._robot.has_no_leg_extended(seen.state.q)
 
     # What the guards, the built-in controller and the passing of time do.
 

@@ -231,6 +231,10 @@ class Robot:
         """Whether the legs are too little extended to be holding the trunk up."""
         return self.foot_depth(q) < self.limits.lying_depth
 
+    def has_no_leg_extended(self, q: np.ndarray) -> bool:
+        """A robot on steep stairs may crouch as if it lay, but not with every leg."""
+        return bool(-self.kinematics.feet(q)[:, 2].min() < self.limits.lying_depth)
+
     def is_fallen(self, height: Array, upright: Array) -> Array:
         """Whether the robot is down, which includes lying down on purpose.
 

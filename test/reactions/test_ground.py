@@ -39,6 +39,17 @@ def test_a_stop_with_all_feet_on_one_tread_still_balances():
         assert sim.mode == "balancing"
 
 
+def test_a_robot_that_crouches_on_steep_stairs_is_not_said_to_have_sunk():
+    world = {"world.stair_height": 0.23, "world.payload": 2.0}
+    crouches = 0
+    for seconds in (3.0, 3.4, 3.8):
+        sim = walking("stairs", world, seconds=seconds)
+        sim.stand()
+        crouches += GO2.is_lying(sim.true_q)
+        assert stays_put(sim, 1.0)
+    assert crouches
+
+
 def test_a_robot_rises_on_a_slope_and_lies_down_on_a_gentle_one():
     sim = Watched(world={"world.slope": 0.17}, start="released")
     sim.stand()

@@ -8,6 +8,8 @@ from watched import GO2, JOINT_STATE, TORQUE, Watched, walking
 
 from legbridge import LegbridgeError
 
+NO_TORQUES = {**JOINT_STATE, "sensors.effort": False}
+
 
 @pytest.mark.parametrize("moment", [1.66, 1.72])
 def test_a_stride_is_caught_without_waiting_for_sparse_states(moment):
@@ -68,7 +70,7 @@ def test_an_orientation_that_stops_following_the_gyro_ends_the_walk():
     assert "orientation does not change" in sim.logged("frozen_sensor")[0]
 
 
-@pytest.mark.parametrize("world", [{}, {**JOINT_STATE, "sensors.effort": False}])
+@pytest.mark.parametrize("world", [{}, NO_TORQUES])
 def test_sensors_without_noise_are_not_frozen_on_a_robot_at_rest(world):
     sim = Watched(world={**world, "sensors.noise": 0.0}, start="released")
     sim.run(2.0)
@@ -86,6 +88,13 @@ def test_motors_that_ignore_their_commands_end_a_walk(policy, has_effort, limit)
     sim.set_faults(deaf_motors=True)
     assert sim.time_to("damping") < limit
     assert sim.fault == "not_following"
+
+
+@pytest.mark.parametrize("seconds", [3.3, 3.9])
+def test_deaf_motors_without_torques_are_noticed_in_a_crouch_on_stairs(seconds):
+    sim = walking("stairs", {**NO_TORQUES, "world.stair_height": 0.2}, seconds=seconds)
+    sim.set_faults(deaf_motors=True)
+    assert sim.time_to("damping") < 0.5
 
 
 def test_motors_that_keep_their_last_torque_end_a_walk():
@@ -125,7 +134,7 @@ def test_a_robot_that_gets_torques_sinks_before_a_lag_buckles_it(delay, moment):
     assert sim.fault == "state_lag"
 
 
-@pytest.mark.parametrize("world", [{}, {**JOINT_STATE, "sensors.effort": False}])
+@pytest.mark.parametrize("world", [{}, NO_TORQUES])
 @pytest.mark.parametrize("deaf_for", [0.3, 0.6, 0.8, 3.0])
 def test_a_lying_robot_does_not_leap_when_deaf_motors_listen_again(world, deaf_for):
     sim = Watched(world=world, start="released")

@@ -8,7 +8,7 @@ import numpy as np
 
 from legbridge.control.alarms import Alarm, Reaction
 from legbridge.control.guard_parameters import GuardParameters
-from legbridge.control.modes import FIXED_POSE, Mode
+from legbridge.control.modes import FIXED_POSE, ON_POLICY, Mode
 from legbridge.robot import GRAVITY, Robot
 from legbridge.robot.kinematics import ground_forces
 from legbridge.state import MotorCommand, RobotState
@@ -24,7 +24,7 @@ _CLEAR_CHANGE = 0.25  # of the torque that is asked for, which a live motor must
 _SLOW_LEG = 2.5  # rad/s
 # Shares of the robot's weight. Healthy gaits on stairs pull with up to 0.1 for as long.
 _HARDEST_PULL = 0.16
-_HARDEST_SWING = 0.45  # a leg that is moving fast needs some for itself
+_HARDEST_SWING = 0.6  # a leg that is moving fast needs some for itself
 _HARDEST_PUSH = 2.2
 
 
@@ -178,12 +178,13 @@ class _ForceCheck:
     """Without torques, motors are deaf if their command asks for the impossible.
 
     A foot cannot pull at the ground, and legs cannot push with much more than the
-    robot's weight, without something moving.
+    robot's weight, without something moving. Each leg is timed by itself, since a
+    healthy gait pulls one after another off the ground.
     """
 
     def __init__(self, robot: Robot) -> None:
         self._robot = robot
-        self._impossible_since = math.inf
+        self._impossible_since = np.full(4, math.inf)
 
     def is_deaf(
         self,
@@ -197,13 +198,13 @@ class _ForceCheck:
         forces = ground_forces(robot.kinematics.legs(state.q).jacobians, torque)
         is_slow = np.abs(state.dq).reshape(4, 3).max(1) < _SLOW_LEG
         pushes = forces[:, 2] / (robot.mass * GRAVITY)
-        pulls_too_hard = pushes < -np.where(is_slow, _HARDEST_PULL, _HARDEST_SWING)
+        is_impossible = pushes < -np.where(is_slow, _HARDEST_PULL, _HARDEST_SWING)
         # A robot that is down may lie on its own legs, and a policy may jam its head.
-        is_impossible = (mode in FIXED_POSE and pushes @ is_slow > _HARDEST_PUSH) or (
-            pulls_too_hard.any()
-            and mode is not Mode.GETTING_UP
-            and not robot.is_lying(state.q)
-        )
-        since = min(self._impossible_since, now) if is_impossible else math.inf
-        self._impossible_since = since
-        return since < sent_before
+        is_down = robot.has_no_leg_extended if mode in ON_POLICY else robot.is_lying
+        if mode is Mode.GETTING_UP or is_down(state.q):
+            is_impossible[:] = False
+        if mode in FIXED_POSE and pushes @ is_slow > _HARDEST_PUSH:
+            is_impossible[:] = True
+        since = np.minimum(self._impossible_since, now)
+        self._impossible_since = np.where(is_impossible, since, math.inf)
+        return bool(self._impossible_since.min() < sent_before)
