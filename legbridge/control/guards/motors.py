@@ -22,11 +22,10 @@ _NOISE_MISFIT = 0.04
 _BETTER_FIT = 0.4  # the share of the newer commands' misfit that an older one must beat
 _CLEAR_CHANGE = 0.25  # of the torque that is asked for, which a live motor must show
 _SLOW_LEG = 2.5  # rad/s
-# Shares of the robot's weight. Healthy gaits pull harder only for a moment.
+# Shares of the robot's weight. Healthy gaits on stairs pull with up to 0.1 for as long.
 _HARDEST_PULL = 0.16
 _HARDEST_SWING = 0.6  # a leg that is moving fast needs some for itself
 _HARDEST_PUSH = 2.2
-_FORCE_PATIENCE = 0.02  # s; a kicked or wedged leg may pull for a whole link stall
 
 
 def not_following(problem: str) -> Alarm:
@@ -208,4 +207,4 @@ class _ForceCheck:
             is_impossible[:] = True
         since = np.minimum(self._impossible_since, now)
         self._impossible_since = np.where(is_impossible, since, math.inf)
-        return bool(self._impossible_since.min() < sent_before - _FORCE_PATIENCE)
+        return bool(self._impossible_since.min() < sent_before)
