@@ -16,10 +16,11 @@ from legbridge.state import RobotState
 _FREQUENCIES = 12.0 + 2.0 * np.arange(12)
 _LEAD_IN = 0.06  # s, for the link's delay
 _DURATION = 0.5  # s
-_FEWEST_STATES = 40  # twice the highest frequency, with a margin
+_DURATION_WITHOUT_TORQUES = 2.0  # s; the motion of planted legs is a noisy answer
+_LOWEST_RATE = 80.0  # Hz; twice the highest frequency, with a margin
 _PROBE_TORQUE = 0.1  # share of each motor's peak
 _LEAST_ANSWER = 0.03  # share of that torque, by motion alone; noise gives under 0.01
-_SWAPPED = 2.0  # two legs on the ground move each other as much as themselves
+_SWAPPED = 1.4  # two legs on the ground move each other about as much as themselves
 _OWN_SHARE = 0.2  # of the largest answer, which a joint must give to its own frequency
 
 NOD = 0.06
@@ -47,6 +48,8 @@ class JointProbe:
         self._kd = np.full(12, kd)
         self._torques = _PROBE_TORQUE * robot.torque_limit
         self._start = state.time
+        has_torques = state.tau is not None and state.tau.any()
+        self._duration = _DURATION if has_torques else _DURATION_WITHOUT_TORQUES
         self._times: list[float] = []
         self._answers: list[np.ndarray] = []
         self.is_finished = False
@@ -54,7 +57,7 @@ class JointProbe:
     def update(self, state: RobotState) -> Nudge:
         time = state.time - self._start
         waves = np.sin(2 * math.pi * _FREQUENCIES * time)
-        self.is_finished = time >= _LEAD_IN + _DURATION
+        self.is_finished = time >= _LEAD_IN + self._duration
         if time >= _LEAD_IN:
             # A joint answers with its motion, and with its torque if it reports that.
             torque = 0.0 if state.tau is None else state.tau
@@ -64,7 +67,7 @@ class JointProbe:
 
     def problem(self) -> str:
         """What is wrong with the wiring, once the probe is finished."""
-        if len(self._times) < _FEWEST_STATES:
+        if len(self._times) < _LOWEST_RATE * self._duration:
             return "too few states arrive to verify the joints; check the link"
         answers = self._amplitudes()
         own = np.diag(answers)

@@ -90,11 +90,17 @@ def test_motors_that_ignore_their_commands_end_a_walk(policy, has_effort, limit)
     assert sim.fault == "not_following"
 
 
-@pytest.mark.parametrize("seconds", [3.3, 3.9])
-def test_deaf_motors_without_torques_are_noticed_in_a_crouch_on_stairs(seconds):
-    sim = walking("stairs", {**NO_TORQUES, "world.stair_height": 0.2}, seconds=seconds)
-    sim.set_faults(deaf_motors=True)
-    assert sim.time_to("damping") < 0.5
+@pytest.mark.long
+def test_deaf_motors_without_torques_are_noticed_in_a_crouch_on_stairs():
+    """In some poses their command looks possible, until a joint counts as stalled."""
+    world = {**NO_TORQUES, "world.stair_height": 0.2}
+    times = []
+    for seconds in np.arange(3.0, 4.0, 0.1):
+        sim = walking("stairs", world, seconds=seconds)
+        sim.set_faults(deaf_motors=True)
+        times.append(sim.time_to("damping"))
+    assert np.mean(np.array(times) < 0.5) >= 0.8
+    assert max(times) < 2.0
 
 
 def test_motors_that_keep_their_last_torque_end_a_walk():
@@ -148,17 +154,17 @@ def test_a_lying_robot_does_not_leap_when_deaf_motors_listen_again(world, deaf_f
     assert sim.upwards < 0.6
 
 
-SWAPPED = [
-    *GO2.joint_names[:4],
-    GO2.joint_names[5],
-    GO2.joint_names[4],
-    *GO2.joint_names[6:],
-]
+def swapped(first, second):
+    names = list(GO2.joint_names)
+    names[first], names[second] = names[second], names[first]
+    return names
 
 
 @pytest.mark.parametrize("start", ["released", "held"])
 @pytest.mark.parametrize("has_effort", [True, False])
-@pytest.mark.parametrize("order", [SWAPPED, sorted(GO2.joint_names)])
+@pytest.mark.parametrize(
+    "order", [swapped(4, 5), swapped(0, 6), sorted(GO2.joint_names)]
+)
 def test_a_wrong_order_of_the_joints_is_found_before_any_stiffness(
     order, has_effort, start
 ):
@@ -173,6 +179,14 @@ def test_a_wrong_order_of_the_joints_is_found_before_any_stiffness(
         sim.stand()
     sim.run(0.5)
     assert max(speeds) < 2.0
+
+
+@pytest.mark.parametrize(("seed", "slope"), [(9066, -0.21), (9390, 0.0), (9393, -0.22)])
+def test_planted_legs_that_move_each_other_are_not_taken_for_miswired(seed, slope):
+    world = {**NO_TORQUES, "seed": seed, "world.payload": 2.0, "world.slope": slope}
+    sim = Watched("stairs", world)
+    sim.stand()
+    assert sim.mode in ("standing", "balancing")
 
 
 @pytest.mark.parametrize(
