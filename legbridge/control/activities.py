@@ -134,7 +134,8 @@ class TakingOver(Activity):
             self.has_control = False
         if is_acquired and self._driver.can_nudge(seen.state):
             kd = seen.parameters.gains.damping_kd
-            self._probe = JointProbe(self._robot, kd, seen.state)
+            sends_torques = self._driver.sends_torques
+            self._probe = JointProbe(self._robot, kd, seen.state, sends_torques)
             self.nudge = self._probe.update(seen.state)
             self.has_control = True
         else:

@@ -15,12 +15,13 @@ from legbridge.state import RobotState
 # another, and all are so high that a joint moves by a few thousandths of a radian.
 _FREQUENCIES = 12.0 + 2.0 * np.arange(12)
 _LEAD_IN = 0.06  # s, for the link's delay
-_DURATION = 0.5  # s
-_DURATION_WITHOUT_TORQUES = 2.0  # s; the motion of planted legs is a noisy answer
+# The duration, s, and the ratio of two joints' mutual answers to their own that shows
+# a swap. Two legs on the ground give about 1, and noise adds more to a short probe.
+_SHORT_PROBE = (0.5, 2.0)
+_LONG_PROBE = (2.0, 1.4)
 _LOWEST_RATE = 80.0  # Hz; twice the highest frequency, with a margin
 _PROBE_TORQUE = 0.1  # share of each motor's peak
 _LEAST_ANSWER = 0.03  # share of that torque, by motion alone; noise gives under 0.01
-_SWAPPED = 1.4  # two legs on the ground move each other about as much as themselves
 _OWN_SHARE = 0.2  # of the largest answer, which a joint must give to its own frequency
 
 NOD = 0.06
@@ -43,13 +44,17 @@ class JointProbe:
     The shaking goes through kd, so it also shows that damping reaches the motors.
     """
 
-    def __init__(self, robot: Robot, kd: float, state: RobotState) -> None:
+    def __init__(
+        self, robot: Robot, kd: float, state: RobotState, sends_torques: bool
+    ) -> None:
         self._robot = robot
         self._kd = np.full(12, kd)
         self._torques = _PROBE_TORQUE * robot.torque_limit
         self._start = state.time
         has_torques = state.tau is not None and state.tau.any()
-        self._duration = _DURATION if has_torques else _DURATION_WITHOUT_TORQUES
+        # Motion alone is a noisy answer, but joints that get only a torque would drift.
+        is_short = has_torques or sends_torques
+        self._duration, self._swapped = _SHORT_PROBE if is_short else _LONG_PROBE
         self._times: list[float] = []
         self._answers: list[np.ndarray] = []
         self.is_finished = False
@@ -79,7 +84,7 @@ class JointProbe:
             )
         # A single joint may be silent, as when it rests against its end stop.
         # Joints move each other, but a mechanism's own answers outweigh the mutual.
-        is_swapped = answers * answers.T > _SWAPPED * np.outer(own, own)
+        is_swapped = answers * answers.T > self._swapped * np.outer(own, own)
         is_wrong = is_swapped.any(0) | (own < _OWN_SHARE * answers.max(0))
         for joint in np.flatnonzero(is_wrong & (answers.max(0) >= _LEAST_ANSWER)):
             others = np.where(np.arange(12) == joint, 0.0, answers[:, joint])

@@ -12,8 +12,9 @@ ONCE_HARMFUL = [305]  # the policy was faded out under a robot that still rocked
 
 
 # In 841 motors that report no torque go deaf. In 888 a controller lets the robot sink.
+# In 525 a long probe would let undamped legs drift until they cross.
 # In 101551 two legs are lifted hard in turn, with no torque reported.
-@pytest.mark.parametrize("seed", [*range(50), 841, 888, 101551])
+@pytest.mark.parametrize("seed", [*range(50), 525, 841, 888, 101551])
 def test_the_bridge_does_the_robot_no_harm(seed):
     kind, line, _ = judge(draw(seed))
     replay = f"python -m benchmarks --replay {seed}"
