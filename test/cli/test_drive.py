@@ -30,9 +30,10 @@ def test_bad_input_is_refused_before_anything_starts(capsys, words, message):
     assert message in capsys.readouterr().err
 
 
-def has_reference(path):
-    """Of a file that is still being written."""
-    return path.exists() and "/sportmodestate" in Mcap(path).topics()
+def has_all_topics(path):
+    """Of a file that is still being written. DDS finds topics in any order."""
+    wanted = {"/lowstate", "/sportmodestate", "/sim/truth"}
+    return path.exists() and wanted <= set(Mcap(path).topics())
 
 
 @pytest.mark.dds
@@ -44,7 +45,7 @@ def test_a_passive_recording_and_a_driven_one_read_back_whole(tmp_path, caplog):
         rig.start("watchdog")
         rig.operator.wait(lambda: rig.cable.sent)
         rig.start("bridge", "passive:=true", f"record.path:={passive}")
-        rig.operator.wait(lambda: has_reference(passive) or rig.operator.pause(0.3))
+        rig.operator.wait(lambda: has_all_topics(passive) or rig.operator.pause(0.3))
         rig.start("bridge", f"record.path:={driven}")
         with rig.operator.listening(Odometry, "sim/truth", 1000) as truth:
             drive = legbridge("drive", "stand; forward 0.5; back 20")
