@@ -66,6 +66,11 @@ class RobotState:
         return state
 
 
+def reported_torque(state: RobotState) -> np.ndarray | None:
+    """None also for the zeros that some simulators report in place of torques."""
+    return state.tau if state.tau is not None and state.tau.any() else None
+
+
 @dataclass
 class Estimate:
     """What an estimator makes of the states so far."""

@@ -9,7 +9,7 @@ import numpy as np
 
 from legbridge.robot import Robot
 from legbridge.rotations import gravity_direction
-from legbridge.state import RobotState
+from legbridge.state import RobotState, reported_torque
 
 # One for each joint, Hz. Each fits whole into the probe's duration, none is a third of
 # another, and all are so high that a joint moves by a few thousandths of a radian.
@@ -51,9 +51,8 @@ class JointProbe:
         self._kd = np.full(12, kd)
         self._torques = _PROBE_TORQUE * robot.torque_limit
         self._start = state.time
-        has_torques = state.tau is not None and state.tau.any()
         # Motion alone is a noisy answer, but joints that get only a torque would drift.
-        is_short = has_torques or sends_torques
+        is_short = reported_torque(state) is not None or sends_torques
         self._duration, self._swapped = _SHORT_PROBE if is_short else _LONG_PROBE
         self._times: list[float] = []
         self._answers: list[np.ndarray] = []

@@ -9,7 +9,7 @@ from legbridge.control.schedule import Schedule
 from legbridge.control.situation import Situation
 from legbridge.robot import GRAVITY, Robot
 from legbridge.robot.kinematics import ground_forces
-from legbridge.state import MotorCommand, RobotState
+from legbridge.state import MotorCommand, RobotState, reported_torque
 
 MUST_HANG = "is for a hanging robot, and the legs bear load; raise the harness"
 # Of the robot's weight, on one foot. A free leg shows its own weight, as a pull.
@@ -20,10 +20,9 @@ _AVERAGING_TIME = 0.5  # s; swinging a leg takes force too, but to both sides
 
 def _loads(robot: Robot, state: RobotState, command: MotorCommand) -> np.ndarray:
     """How hard each leg pushes away from the trunk, as a share of the weight."""
-    # Some simulators report zeros in place of torques.
-    is_reported = state.tau is not None and state.tau.any()
-    torque = state.tau if is_reported else command.torque(state.q, state.dq)
-    assert torque is not None
+    torque = reported_torque(state)
+    if torque is None:
+        torque = command.torque(state.q, state.dq)
     forces = ground_forces(robot.kinematics.legs(state.q).jacobians, torque)
     return forces[:, 2] / (robot.mass * GRAVITY)
 

@@ -11,7 +11,7 @@ from legbridge.control.guard_parameters import GuardParameters
 from legbridge.control.modes import FIXED_POSE, ON_POLICY, Mode
 from legbridge.robot import GRAVITY, Robot
 from legbridge.robot.kinematics import ground_forces
-from legbridge.state import MotorCommand, RobotState
+from legbridge.state import MotorCommand, RobotState, reported_torque
 
 _STALL_SPEED = 2.0  # rad/s, below which a joint that pushes hard is getting nowhere
 _STALL_TIME_CONSTANT = 1.5  # s
@@ -67,9 +67,8 @@ class MotorGuards:
         """`command` is the last that was sent, and `state` is `lag` seconds late."""
         # A link may hold commands up for as long as it may hold up states.
         sent_before = now - lag - (parameters.state_timeout - _CONFIRMATION_TIME)
-        # Some simulators report zeros in place of torques.
-        if state.tau is not None and state.tau.any():
-            torque = state.tau
+        torque = reported_torque(state)
+        if torque is not None:
             is_deaf = self._by_torque.is_deaf(now, state, torque, command, sent_before)
         else:
             torque = command.torque(state.q, state.dq)
