@@ -10,6 +10,7 @@ from shared_data import SHARED, needs_shared
 from legbridge import Estimator, Recording, RobotState
 from legbridge.control.guards.falling import FallGuard
 from legbridge.control.guards.motors import MotorGuards
+from legbridge.control.guards.response import ResponseGuard
 from legbridge.control.modes import Mode
 from legbridge.control.parameters import BridgeParameters
 from legbridge.control.situation import Estimation, Situation
@@ -80,12 +81,14 @@ def alarm_times(name, has_torques):
     states = real_states(name)
     targets = np.load(SHARED / "logs" / name)["q_target"]
     guards = MotorGuards(GO2, sends_torques=False)
+    response = ResponseGuard()
     parameters = BridgeParameters().for_robot(GO2).guards
     times = []
     for state, target in zip(states, targets):
         command = MotorCommand(target, np.full(12, 35.0), np.full(12, 0.5))
         state.tau = state.tau if has_torques else None
-        if guards.check(state.time, state, 0.0, command, Mode.WALKING, parameters):
+        alarms = guards.check(state.time, state, 0.0, command, Mode.WALKING, parameters)
+        if alarms + response.check(state, command):
             times.append(state.time)
     return times
 

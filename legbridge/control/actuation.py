@@ -12,6 +12,7 @@ from legbridge.control.activities import Activity
 from legbridge.control.alarms import Alarm
 from legbridge.control.driver import DAMPING_LAG, RELEASE_TIME, Driver
 from legbridge.control.guards.motors import MotorGuards
+from legbridge.control.guards.response import ResponseGuard
 from legbridge.control.limits import Limited, MotorLimits
 from legbridge.control.modes import Mode
 from legbridge.control.parameters import BridgeParameters
@@ -42,6 +43,14 @@ def _suited_to_lag(
     return replace(command, kp=kp, kd=np.minimum(command.kd, largest_kd))
 
 
+def _expects_steps(activity: Activity) -> bool:
+    """Whether a policy is asked to move, and each of its commands meets a check."""
+    gait = activity.gait
+    if gait is None or activity.mode is not Mode.WALKING:
+        return False
+    return any(gait.command) and gait.policy.period >= _MOTOR_CHECK_PERIOD
+
+
 class StiffMotors:
     """The limits and the guards of motors that get more than damping.
 
@@ -53,21 +62,27 @@ class StiffMotors:
     ) -> None:
         self._limits = MotorLimits(robot, parameters.gains, parameters.limits)
         self._guards = MotorGuards(robot, driver.sends_torques)
+        self._response = ResponseGuard()
         self._schedule = Schedule(_MOTOR_CHECK_PERIOD)
         self._parameters = parameters
         self._last: MotorCommand | None = None
         self._sends_torques = driver.sends_torques
         self._lag = 0.0
 
-    def check(self, seen: Situation, lag: float, mode: Mode) -> list[Alarm]:
+    def check(self, seen: Situation, lag: float, activity: Activity) -> list[Alarm]:
         """Call for each new state, while the motors are ours."""
         self._lag = lag
         if self._last is None or not self._schedule.is_due(seen.now):
             return []
         guards = seen.parameters.guards
+        mode = activity.mode
         alarms = self._guards.check(seen.now, seen.state, lag, self._last, mode, guards)
         if alarms:
             self._limits.relieve(self._guards.stalled)
+        if _expects_steps(activity):
+            alarms += self._response.check(seen.state, self._last)
+        else:
+            self._response.forget()
         return alarms
 
     def limit(

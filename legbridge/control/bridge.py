@@ -133,7 +133,7 @@ class Bridge:
             self.estimation.update(reading.state, follows_gap)
         seen = self._situation(now, bool(reading))
         if reading and self._stiff and self.mode in STIFF:
-            alarms += self._stiff.check(seen, reading.lag, self.mode)
+            alarms += self._stiff.check(seen, reading.lag, machine.activity)
 
         # The mode.
         self._sound(now, alarms)

@@ -90,6 +90,33 @@ def test_motors_that_ignore_their_commands_end_a_walk(policy, has_effort, limit)
     assert sim.fault == "not_following"
 
 
+def too_slow_to_step(world=None):
+    sim = Watched("stairs", world)
+    sim.walk((0.02, 0.02, 0.05))
+    sim.run(2.5)
+    assert np.abs(sim.state.dq).max() < 0.3
+    return sim
+
+
+@pytest.mark.parametrize("world", [{}, {**TORQUE, "timestep": 0.002}])
+def test_deaf_motors_are_noticed_under_a_command_that_is_too_small_for_a_step(world):
+    sim = too_slow_to_step(world)
+    sim.set_faults(deaf_motors=True)
+    assert sim.time_to("stopping") < 0.5
+    sim.time_to("damping")
+    assert sim.fault == "not_following"
+
+
+@pytest.mark.parametrize(
+    "fault", [{"loss": 0.2}, {"delay": 0.03, "lag_rate": 0.1}], ids=str
+)
+def test_live_motors_on_a_poor_link_pass_under_such_a_command(fault):
+    sim = too_slow_to_step()
+    sim.set_faults(**fault)
+    sim.run(5.0)
+    assert sim.mode == "walking"
+
+
 @pytest.mark.long
 def test_deaf_motors_without_torques_are_noticed_in_a_crouch_on_stairs():
     """In some poses their command looks possible, until a joint counts as stalled."""

@@ -28,8 +28,8 @@ _HARDEST_SWING = 0.6  # a leg that is moving fast needs some for itself
 _HARDEST_PUSH = 2.2
 
 
-def not_following(problem: str) -> Alarm:
-    return Alarm("not_following", Reaction.DAMP, problem)
+def not_following(problem: str, reaction: Reaction = Reaction.DAMP) -> Alarm:
+    return Alarm("not_following", reaction, problem)
 
 
 def _has_frozen_leg(state: RobotState, before: RobotState) -> bool:
