@@ -17,6 +17,7 @@ from legbridge.state import Estimate, RobotState
 # forwards and sideways. The downhill legs sag, which tips the trunk further: in
 # simulation a loaded Go2 in its standing pose goes over at about 0.35 forwards.
 _LEVEL_SHIFT = (0.18, 0.25)
+_FLAT = 0.65  # times that shift, which leaves room for feet that a gait has set askew
 _GENTLE = 2.0  # times that shift, up to which folding the legs is safe
 _LARGEST_WARP = 0.12  # leg lengths; with more, a foot is on another step
 _STEEPEST_RISE = 0.3  # the gradient up to which a lying robot can rise
@@ -34,20 +35,28 @@ class Ground(NamedTuple):
 
     gradient: tuple[float, float] = (0.0, 0.0)
     """Its rise for each metre ahead, and for each metre to the left."""
-    shift: float = 0.0
-    """How far it moves the weight of a robot in a fixed pose; 1 is the limit."""
+    shifts: tuple[float, float] = (0.0, 0.0)
+    """How far it moves a fixed pose's weight forwards and sideways; 1 is the limit."""
     is_warped: bool = False
     """Whether the footholds are far from being in one plane, as on stairs."""
 
     @property
+    def is_flat(self) -> bool:
+        """Whether a fixed pose is as safe here as a sound policy."""
+        return sum(self.shifts) <= _FLAT and not self.is_warped
+
+    @property
     def is_level(self) -> bool:
-        """Whether the robot can stand here in a fixed pose."""
-        return self.shift <= 1 and not self.is_warped
+        """Whether the robot can stand here in a fixed pose.
+
+        The shifts add up, since both load the lowest leg, which then gives way.
+        """
+        return sum(self.shifts) <= 1 and not self.is_warped
 
     @property
     def is_gentle(self) -> bool:
         """Whether the robot can lie down here, and any walking policy can walk."""
-        return self.shift <= _GENTLE and not self.is_warped
+        return max(self.shifts) <= _GENTLE and not self.is_warped
 
     @property
     def allows_rising(self) -> bool:
@@ -62,9 +71,9 @@ def ground_through(robot: Robot, feet: np.ndarray, yaw: float) -> Ground:
     warp = np.abs(places @ gradient - feet[:, 2]).sum()
     stance = robot.kinematics.feet(robot.standing_pose)[:, :2]
     allowed = np.ptp(stance, axis=0) / 2 * _LEVEL_SHIFT
-    shift = (np.abs(gradient) * robot.standing_height / allowed).max()
+    ahead, aside = (np.abs(gradient) * robot.standing_height / allowed).tolist()
     is_warped = bool(warp > _LARGEST_WARP * robot.leg_length)
-    return Ground((gradient[0], gradient[1]), float(shift), is_warped)
+    return Ground((gradient[0], gradient[1]), (ahead, aside), is_warped)
 
 
 def ground_under(robot: Robot, state: RobotState) -> Ground:

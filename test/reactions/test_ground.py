@@ -31,6 +31,24 @@ def test_a_stop_on_stairs_or_a_slope_balances_and_lying_down_is_refused(ground):
     assert stays_put(sim, 1.0)
 
 
+@pytest.mark.parametrize(
+    ("seed", "slope", "payload", "command", "seconds"),
+    [
+        (89, 0.114, 2.76, (0.014, 0.024, 0.481), 2.167),
+        (158, -0.1145, 2.64, (0.416, 0.146, 0.583), 1.52),
+    ],
+)
+def test_a_loaded_robot_that_stops_aslant_on_a_slight_slope_stays_up(
+    seed, slope, payload, command, seconds
+):
+    sim = Watched(world={"seed": seed, "world.slope": slope, "world.payload": payload})
+    sim.walk(command)
+    sim.run(seconds)
+    sim.stand()
+    sim.run(3.0)
+    assert sim.tilt < 0.25
+
+
 def test_a_stop_with_all_feet_on_one_tread_still_balances():
     world = {"world.stair_height": 0.16, "seed": 1}
     for seconds in np.arange(3.0, 3.6, 0.1):
