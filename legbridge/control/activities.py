@@ -353,7 +353,7 @@ class Balancing(OnPolicy):
 
 
 class Stopping(OnPolicy):
-    """It is finished at rest, and on flat ground once the policy is faded out."""
+    """It is finished at rest, and on level ground once the policy is faded out."""
 
     mode = Mode.STOPPING
 
@@ -370,7 +370,7 @@ class Stopping(OnPolicy):
     def step(self, seen: Situation) -> MotorRequest:
         gait = self.gait
         if self._fade_to is None and gait.is_at_rest:
-            if seen.footholds.ground().is_flat:
+            if seen.footholds.ground().is_level_with_margin:
                 self._fade_to = self._postures.hold(gait.policy.default_pose)
             else:
                 self.is_finished = True

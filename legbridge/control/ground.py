@@ -17,7 +17,7 @@ from legbridge.state import Estimate, RobotState
 # forwards and sideways. The downhill legs sag, which tips the trunk further: in
 # simulation a loaded Go2 in its standing pose goes over at about 0.35 forwards.
 _LEVEL_SHIFT = (0.18, 0.25)
-_FLAT = 0.65  # times that shift, which leaves room for feet that a gait has set askew
+_WITH_MARGIN = 0.65  # times that shift; the rest is for feet that a gait has set askew
 _GENTLE = 2.0  # times that shift, up to which folding the legs is safe
 _LARGEST_WARP = 0.12  # leg lengths; with more, a foot is on another step
 _STEEPEST_RISE = 0.3  # the gradient up to which a lying robot can rise
@@ -41,9 +41,9 @@ class Ground(NamedTuple):
     """Whether the footholds are far from being in one plane, as on stairs."""
 
     @property
-    def is_flat(self) -> bool:
+    def is_level_with_margin(self) -> bool:
         """Whether a fixed pose is as safe here as a sound policy."""
-        return sum(self.shifts) <= _FLAT and not self.is_warped
+        return sum(self.shifts) <= _WITH_MARGIN and not self.is_warped
 
     @property
     def is_level(self) -> bool:

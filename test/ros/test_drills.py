@@ -211,7 +211,9 @@ def test_callers_that_cannot_be_answered_are_served_and_hold_nothing_up(rig):
     operator.destroy_client(stopper)
 
 
-def test_the_stop_service_latches_damping_and_leaves_a_black_box(rig):
+def test_the_stop_service_latches_damping_and_leaves_a_black_box(shared_rig):
+    shared_rig.stop("bridge")  # an earlier stop's black box may still be on its way
+    rig = shared_rig.start_all()
     rig.hold()
     assert rig.operator.set("bridge", "guards.max_tilt", 0.8).successful
     assert rig.operator.set("bridge", "policy", "stairs").successful
