@@ -61,6 +61,14 @@ def test_it_saves_a_walk_that_goes_down_without_it(mistake, reason):
     assert message in sim.diagnostics["controller"].message
 
 
+def test_without_it_stand_fails_on_a_robot_that_its_controller_has_sprawled():
+    sim, controller = walking("stairs", speed=0.3, parameters={"fallback_policy": ""})
+    controller.mistake = "driven sides"
+    with pytest.raises(LegbridgeError, match="has let the robot sink"):
+        sim.stand()
+    assert sim.true_position[2] < 0.7 * sim.robot.standing_height
+
+
 @pytest.mark.parametrize("mistake", ["exception", "nan", math.inf])
 def test_after_a_catch_the_robot_walks_only_when_it_is_asked(mistake):
     sim, controller = walking(speed=1.2)

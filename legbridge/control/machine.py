@@ -48,6 +48,7 @@ from legbridge.control.slots import Slots
 from legbridge.events import Event, Level
 from legbridge.policy.controller import AnyPolicy
 from legbridge.robot import Robot
+from legbridge.rotations import gravity_direction
 from legbridge.state import MotorCommand
 
 _OTHER_WRITER_TIME = 0.1  # s since its last message, within which a writer is driving
@@ -208,11 +209,12 @@ class ModeMachine:
         return Reply(True, where)
 
     def _has_collapsed(self, seen: Situation) -> bool:
-        if self.activity.mode not in ON_POLICY:
+        """A crouch on steep stairs is no collapse: a foot stands far below there."""
+        robot, q = self._robot, seen.state.q
+        if self.activity.mode not in ON_POLICY or not robot.is_lying(q):
             return False
-        if seen.footholds.ground().is_gentle:
-            return self._robot.is_lying(seen.state.q)
-        return self._robot.has_no_leg_extended(seen.state.q)
+        depth = robot.lowest_foot_depth(q, gravity_direction(seen.state.quaternion))
+        return depth < robot.standing_height or robot.has_no_leg_extended(q)
 
     # What the guards, the built-in controller and the passing of time do.
 

@@ -227,6 +227,10 @@ class Robot:
         """How far the centres of the feet are below the base origin on average, m."""
         return float(-self.kinematics.feet(q)[:, 2].mean())
 
+    def lowest_foot_depth(self, q: np.ndarray, down: np.ndarray) -> float:
+        """The same for the lowest foot, along the unit vector `down` (base frame)."""
+        return float((self.kinematics.feet(q) @ down).max())
+
     def is_lying(self, q: np.ndarray) -> bool:
         """Whether the legs are too little extended to be holding the trunk up."""
         return self.foot_depth(q) < self.limits.lying_depth

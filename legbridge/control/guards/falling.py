@@ -120,7 +120,7 @@ class FallGuard:
     def _check_height(self, state: RobotState, up: np.ndarray) -> str:
         """The lowest foot counts, since the others may be lifted or on a step."""
         robot = self._robot
-        height = float(-(robot.kinematics.feet(state.q) @ up).min())
+        height = robot.lowest_foot_depth(state.q, -up)
         usual = height if math.isnan(self._usual_height) else self._usual_height
         self._usual_height = self._followed(usual, height, _USUAL_HEIGHT_TIME)
         lowest = (1 - self._limit(_SINKING)) * self._usual_height
