@@ -197,13 +197,20 @@ def test_a_fallback_that_depends_on_a_topic_or_gets_up_is_refused(tmp_path):
             Simulation(parameters={"fallback_policy": name})
 
 
-def test_the_explanation_of_a_run_tells_of_the_catch(tmp_path, capsys):
-    path = tmp_path / "run.mcap"
-    sim, controller = walking(record=path)
-    controller.mistake = "exception"
+@pytest.mark.parametrize(
+    ("mistake", "guard"), [("exception", "controller_failed"), ("soft", "falling")]
+)
+def test_the_explanation_of_a_run_tells_of_the_catch(mistake, guard, tmp_path, capsys):
+    path, report = tmp_path / "run.mcap", tmp_path / "run.html"
+    sim, controller = walking(record=path, speed=0.5)
+    controller.mistake = mistake
     sim.run(2.0)
     sim.close()
-    assert main(["replay", str(path), "--plot", f"{path}.png"]) == 0
-    text = capsys.readouterr().out
-    assert "CAUGHT: stairs has taken over from Spoilt: controller_failed" in text
+    assert not sim.fallen
+    options = ["--plot", f"{path}.png", "--report", str(report)]
+    assert main(["replay", str(path), *options]) == 0
+    text, page = capsys.readouterr().out, report.read_text()
+    catch = f"stairs has taken over from Spoilt: {guard}"
+    assert f"CAUGHT: {catch}" in text
     assert "Nothing was out of the ordinary" not in text and "Traceback" not in text
+    assert '"badge">Caught<' in page and catch in page.partition("</header>")[0]

@@ -137,11 +137,8 @@ def _follows(jump: Anomaly, fault: Anomaly) -> bool:
 
 
 def _fault_time(run: Overview) -> float | None:
-    if run.fault:
-        return run.fault.time
-    catches = [event.time for event in run.events if event.name == "fallback"]
-    if catches:
-        return catches[0]
+    if event := run.fault or run.catch:
+        return event.time
     is_fallen = run.tilt > run.robot.limits.fallen_tilt
     falls = np.flatnonzero(is_fallen[1:] & ~is_fallen[:-1])
     return float(run.time[falls[0]]) if len(falls) else None

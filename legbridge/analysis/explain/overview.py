@@ -65,6 +65,11 @@ class Overview(Rows):
         faults = [event for event in latched if event.name != "stop"] or latched
         return faults[0] if faults else None
 
+    @property
+    def catch(self) -> RecordedEvent | None:
+        """The first time that the fallback took over."""
+        return next((event for event in self.events if event.name == "fallback"), None)
+
     def is_in_mode(self, *modes: str) -> np.ndarray:
         """Per row. It is true throughout if the recording does not tell the mode."""
         changes = [event for event in self.events if event.name == "mode"]

@@ -33,6 +33,7 @@ def render_report(result: Explanation) -> str:
         result=result,
         name=Path(result.path).name,
         summary=words.summary(result),
+        without_anomalies=words.without_anomalies(result),
         entries=shortened(timeline(run.events, result.anomalies), _MOST_ENTRIES),
         clock=_clock(result),
         motion=_motion(run, suspects),

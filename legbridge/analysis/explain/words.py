@@ -45,7 +45,7 @@ def terminal_lines(result: Explanation) -> Iterator[str]:
         anomalies = [f"From {one.start:.2f} s: {one.text}" for one in result.anomalies]
         yield from numbered(anomalies, _MOST_LISTED)
     else:
-        yield "\nNothing was out of the ordinary."
+        yield f"\n{without_anomalies(result)}"
     if result.policy_run:
         yield f"\nThe policy {result.policy_run.policy.name}"
         yield from action_lines(result.policy_run)
@@ -57,6 +57,17 @@ def terminal_lines(result: Explanation) -> Iterator[str]:
         )
     yield ""
     yield from estimator_lines(result)
+
+
+def without_anomalies(result: Explanation) -> str:
+    """A run that went wrong is not called clean just because no cause was found."""
+    fault, catch = result.run.fault, result.run.catch
+    no_cause = "No fault of a sensor, a motor or the link was found, and no push."
+    if catch:
+        return f"{no_cause} Look at what was commanded before the catch."
+    if fault and fault.name != "stop":
+        return f"{no_cause} The guard's own message is all that the recording tells."
+    return "Nothing was out of the ordinary."
 
 
 def is_reproduced(run: PolicyRun) -> bool:
