@@ -101,12 +101,13 @@ def _without_blank_torques(parts: Iterable[Samples]) -> Iterator[Samples]:
 def _sound(path: str | Path, parts: Iterable[Samples]) -> Iterator[Samples]:
     kept = 0
     dropped = 0
+    faulty: set[str] = set()
     for samples in parts:
-        readings = [vars(samples)[name] for name in SENSORS]
-        largest = np.abs(np.hstack([one for one in readings if one is not None])).max(1)
-        is_sound = np.isfinite(samples.time) & (largest < LARGEST_READING)
-        # A logger writes zeros until its first state arrives.
-        is_sound &= samples.q.any(1) | (samples.accel is None or samples.accel.any(1))
+        is_sound = np.ones(len(samples), bool)
+        for name, is_usable in _usable_rows(samples):
+            is_sound &= is_usable
+            if not is_usable.all():
+                faulty.add(samples.layout.name(name))
         count = int(is_sound.sum())
         kept += count
         dropped += len(samples) - count
@@ -114,16 +115,23 @@ def _sound(path: str | Path, parts: Iterable[Samples]) -> Iterator[Samples]:
             samples.reference = samples.reference.take(samples.reference.finite())
         if count:
             yield samples if is_sound.all() else samples.take(is_sound)
+    problem = f"a missing or absurd value in {' or '.join(sorted(faulty))}"
     if dropped and not kept:
-        raise InputError("every state has a missing or absurd value; record again")
+        raise InputError(f"every state has {problem}; record again")
     if not kept:
         raise InputError("it holds no states; record again")
     if dropped:
-        _log.warning(
-            "warning: %s: left out %d states with a missing or absurd value",
-            path,
-            dropped,
-        )
+        _log.warning("warning: %s: left out %d states with %s", path, dropped, problem)
+
+
+def _usable_rows(samples: Samples) -> Iterator[tuple[str, np.ndarray]]:
+    """Names of fields, each with the rows in which it can be used."""
+    yield "time", np.isfinite(samples.time)
+    for name in SENSORS:
+        if (readings := vars(samples)[name]) is not None:
+            yield name, np.abs(readings).max(1) < LARGEST_READING
+    if samples.accel is not None:  # a logger writes zeros until its first state arrives
+        yield "q", np.logical_or(samples.q.any(1), samples.accel.any(1))
 
 
 def _until(limit: float, parts: Iterable[Samples]) -> Iterator[Samples]:

@@ -186,7 +186,7 @@ def test_the_public_recordings_are_read():
         ("q", np.degrees, "radians"),
         ("q", np.transpose, r"q has shape \(12, 30\); save it as \(30, 12\)"),
         ("q", lambda q: q.astype(object), "q holds object"),
-        ("dq", lambda dq: dq * np.nan, "every state has a missing"),
+        ("dq", lambda dq: dq * np.nan, "every state has a missing .* value in dq;"),
         ("accel", lambda accel: accel / 9.81, r"m/s\^2"),
         ("quat_wxyz", np.zeros_like, "unit quaternion"),
         ("quat_wxyz", lambda q: 0 * q + [0, 0, 0.8, 0.6], "seems to have w last"),
