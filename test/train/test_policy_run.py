@@ -192,6 +192,7 @@ def test_a_failed_export_only_warns(output, monkeypatch, caplog):
     monkeypatch.setattr(run, "export_bundle", fail_once)
     assert main(words(output, 64, "save_interval=0")) == 0
     assert "not exported: unsupported operator" in caplog.text
+    assert caplog.messages[-1].startswith(f"Wrote {output}.")
     assert Policy.load(output).contract.provenance["runs"][0]["steps"] == 64
 
 

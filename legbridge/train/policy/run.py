@@ -106,7 +106,11 @@ class _Leader:
                 progress.update(learner.steps, figures)
                 if timer.due():
                     self._save(progress)
-            return self._save(progress)
+            is_saved = self._save(progress)
+        if is_saved:
+            message = "Wrote %s. Run `legbridge check` on it before it moves a robot."
+            _log.info(message, self._folder.output)
+        return is_saved
 
     def _save(self, progress: Progress) -> bool:
         """Write the checkpoint, then the bundle. Returns whether both were written."""
