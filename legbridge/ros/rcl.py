@@ -24,10 +24,13 @@ try:
 except ImportError:
     PRIVATE = None
 
-_CONVERTERS = (
-    *("_CREATE_ROS_MESSAGE", "_DESTROY_ROS_MESSAGE"),
-    *("_CONVERT_TO_PY", "_CONVERT_FROM_PY"),
-)
+# Made once, since each prototype is a class, which only a full collection frees.
+_CONVERTERS = {
+    "_CREATE_ROS_MESSAGE": PYFUNCTYPE(c_void_p),
+    "_DESTROY_ROS_MESSAGE": PYFUNCTYPE(None, c_void_p),
+    "_CONVERT_TO_PY": PYFUNCTYPE(py_object, c_void_p),
+    "_CONVERT_FROM_PY": PYFUNCTYPE(c_bool, py_object, c_void_p),
+}
 _OK = 0
 _REQUEST_ID_SIZE = 64  # bytes; rmw_request_id_t needs 24
 
@@ -92,22 +95,21 @@ class _CMessage:
 
     def __init__(self, kind: type) -> None:
         self._kind = kind
-        self._destroy = self._function("_DESTROY_ROS_MESSAGE", None, c_void_p)
-        self.address = self._function("_CREATE_ROS_MESSAGE", c_void_p)()
+        self._destroy = self._function("_DESTROY_ROS_MESSAGE")
+        self.address = self._function("_CREATE_ROS_MESSAGE")()
 
     def __del__(self) -> None:
         self._destroy(self.address)
 
     def read(self) -> Any:
-        return self._function("_CONVERT_TO_PY", py_object, c_void_p)(self.address)
+        return self._function("_CONVERT_TO_PY")(self.address)
 
     def write(self, message: Any) -> None:
-        convert = self._function("_CONVERT_FROM_PY", c_bool, py_object, c_void_p)
-        convert(message, self.address)
+        self._function("_CONVERT_FROM_PY")(message, self.address)
 
-    def _function(self, name: str, *signature: Any) -> Any:
+    def _function(self, name: str) -> Any:
         capsule = getattr(type(self._kind), name)
-        return PYFUNCTYPE(*signature)(_capsule_pointer(capsule, None))
+        return _CONVERTERS[name](_capsule_pointer(capsule, None))
 
 
 class ServiceCall:

@@ -1,5 +1,6 @@
 """The bridge as other ROS programs see it. Two robots share one network throughout."""
 
+import gc
 import os
 import subprocess
 import sys
@@ -23,6 +24,7 @@ from reference_pages import TOPICS
 from rosgraph_msgs.msg import Clock
 from sensor_msgs.msg import Imu, JointState
 from std_msgs.msg import String
+from std_srvs.srv import Trigger
 
 from legbridge.control.modes import Action
 from legbridge.drivers.unitree import topics as unitree
@@ -370,3 +372,23 @@ def test_a_stamp_in_simulated_time_is_fresh_and_runs_no_other_callback(rig):
         assert node.stamp() == 77 and not heard
         rig.operator.wait(lambda: node.spin_once(0) or heard)
     node.destroy_node()
+
+
+def test_answering_a_service_leaves_no_class_behind_for_the_collector(rig):
+    node = Node("server", rig.operator.context, namespace="c")
+    node.serve("ping", lambda: (True, "pong"))
+    client = node.create_client(Trigger, "ping")
+
+    def classes_after_a_call():
+        reply = client.call_async(Trigger.Request())
+        answer = rig.operator.wait(lambda: node.spin_once(0.01) or reply.result())
+        assert answer.message == "pong"
+        return sum(issubclass(type(one), type) for one in gc.get_objects())
+
+    gc.disable()
+    try:
+        rig.operator.wait(client.service_is_ready)
+        assert len({classes_after_a_call() for _ in range(3)}) == 1
+    finally:
+        gc.enable()
+        node.destroy_node()
