@@ -133,8 +133,9 @@ class ConfiguredNode(Node, Generic[T]):
             return SetParametersResult(successful=False, reason=str(error))
         before, after = flatten(self.settings), flatten(settings)
         self.settings = settings
-        for name, value in changes.items():
+        for name in changes:
             if after[name] != before[name]:
+                value = _to_ros(after[name])
                 self.note(Level.OK, "parameter", f"{name} is now {value}")
         return SetParametersResult(successful=True)
 

@@ -216,6 +216,7 @@ def test_the_stop_service_latches_damping_and_leaves_a_black_box(shared_rig):
     rig = shared_rig.start_all()
     rig.hold()
     assert rig.operator.set("bridge", "guards.max_tilt", 0.8).successful
+    assert rig.operator.set("bridge", "limits.velocity", [0.3, 0.2, 0.6]).successful
     assert rig.operator.set("bridge", "policy", "stairs").successful
     start, before = time.time_ns(), set(rig.folder.rglob("*.mcap"))
     assert rig.operator.call("stop").success
@@ -231,6 +232,7 @@ def test_the_stop_service_latches_damping_and_leaves_a_black_box(shared_rig):
             for *_, one in make_reader(file).iter_messages(["/bridge/events"])
         ]
     assert "parameter: guards.max_tilt is now 0.8" in events
+    assert "parameter: limits.velocity is now [0.3, 0.2, 0.6]" in events
     assert f"policy: now stairs ({Policy.load('stairs').sha256[:12]})" in events
 
 
